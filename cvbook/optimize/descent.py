@@ -1,0 +1,117 @@
+"""Methods that choose a direction and search along it. Steepest descent is the simplest."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cvbook.checks import Array, check_number
+from cvbook.optimize.line_search import backtrack, diagnose, length
+from cvbook.optimize.loop import Iterates, Method
+from cvbook.optimize.objective import Objective
+from cvbook.optimize.result import State, Status
+from cvbook.wirtinger import inner
+
+
+class Curvature(ABC):
+    """An estimate G of the inverse Hessian, which starts as ``scale`` times the identity."""
+
+    learnt = False  # whether G has taken in a step, so that a reset would change it
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+
+    @abstractmethod
+    def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
+        """Take in a move s and the change y of the gradient. Return −G · gradient."""
+
+    def matrix(self) -> Array:
+        raise TypeError("only BFGS stores an inverse Hessian")
+
+
+@dataclass(frozen=True)
+class LineSearchMethod(Method):
+    """The settings and the iteration that steepest descent, BFGS and L-BFGS share."""
+
+    armijo: float = 1e-4
+    shrink: float = 0.5
+    tol: float = 1e-12
+    scaling: bool = True
+
+    def __post_init__(self) -> None:
+        check_number(self.armijo, "armijo", 0, 1)
+        check_number(self.shrink, "shrink", 0, 1)
+        check_number(self.tol, "tol", closed=True)
+
+    @abstractmethod
+    def curvature(self, w: Array, scale: float) -> Curvature:
+        """Return a fresh estimate of the inverse Hessian."""
+
+    def iterate(self, objective: Objective, w: Array) -> Iterates:
+        G = self.curvature(w, 1.0)
+        point = objective.at(w)
+        yield State(w, point.loss, inverse_hessian=G.matrix)
+        gradient, reset = point.gradient(), None
+        direction = None
+        while True:
+            if direction is None:
+                size = length(gradient)
+                if not 0 < size < math.inf:
+                    return Status.CONVERGED if size == 0 else Status.DIVERGED
+                # With scaling, the first step has a length that ignores the loss's units.
+                scale = max(1.0, np.abs(point.w).max()) / size if self.scaling else 1.0
+                G, direction = self.curvature(w, scale), -scale * gradient
+            slope = inner(gradient, direction)
+            if not -math.inf < slope < 0:
+                if not G.learnt:
+                    return Status.CONVERGED if slope == 0 else Status.DIVERGED
+                direction, reset = None, "uphill"
+                continue
+
+            old, old_gradient, informed = point, gradient, G.learnt
+            point, trials = backtrack(objective, old, direction, slope, self.armijo, self.shrink)
+            gradient = point.gradient()
+            direction = G.update(
+                point.w - old.w, gradient - old_gradient, gradient, trials[-1].step
+            )
+            yield State(point.w, point.loss, 0, len(trials), trials, reset, G.matrix)
+
+            reset = None
+            if old.loss - point.loss <= self.tol * abs(point.loss):
+                if not informed:
+                    return diagnose(objective, point, gradient)
+                direction, reset = None, "stalled"
+
+
+class _StepMemory(Curvature):
+    """G stays a multiple of the identity; if it adapts, it is twice the last step taken."""
+
+    def __init__(self, scale: float, adapts: bool) -> None:
+        self.scale, self.adapts = scale, adapts
+
+    def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
+        if self.adapts:
+            self.scale *= 2 * step
+        return -self.scale * gradient
+
+
+@dataclass(frozen=True)
+class SteepestDescent(LineSearchMethod):
+    """Step against the gradient, as far as Armijo backtracking allows.
+
+    Args:
+        armijo: The share of the decrease promised by the slope that a step must deliver.
+        shrink: What a rejected step is multiplied by.
+        tol: Stop when an iteration lowers the loss by no more than this share of it.
+        scaling: Start each search from twice the last step, and not from η = 1.
+    """
+
+    @classmethod
+    def published(cls) -> Self:
+        """Return Suzumura and Nakano's batch backpropagation, exactly."""
+        return cls(armijo=0.5, shrink=0.5, tol=1e-6, scaling=False)
+
+    def curvature(self, w: Array, scale: float) -> Curvature:
+        return _StepMemory(scale, self.scaling)

@@ -1,0 +1,69 @@
+"""What a method may ask of the function that it minimises."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from cvbook.checks import Array
+
+
+class Point(ABC):
+    """The loss at ``w``. Derivatives are found only when asked for, and reuse that work."""
+
+    w: Array
+    loss: Any  # a float, or one a start for a stack
+
+    @abstractmethod
+    def gradient(self) -> Array:
+        """Return 2 ∂E/∂w̄, or ∂E/∂w if w is real."""
+
+
+class Objective(ABC):
+    """A real function of a flat real or complex vector."""
+
+    @abstractmethod
+    def at(self, w: Array) -> Point:
+        """Evaluate the function."""
+
+
+class Linearization(NamedTuple):
+    """The errors near a point: error + H Δw. Both are in the r form if they have to be."""
+
+    H: Array  # (..., outputs, samples, weights)
+    error: Array  # (..., outputs, samples)
+    prediction: Array  # (..., outputs, samples), never in the r form
+
+
+class SquaresPoint(Point):
+    """A point of a sum of squares."""
+
+    @abstractmethod
+    def errors(self) -> Array:
+        """Return the errors, as :meth:`linearize` gives them."""
+
+    @abstractmethod
+    def linearize(self) -> Linearization:
+        """Return the errors and their Jacobian."""
+
+
+class Squares(Objective):
+    """The loss Σ |error|² / samples + weight_decay · ‖w‖²."""
+
+    samples: int
+    outputs: int
+    weight_decay: float = 0.0
+    by_sample: bool = False  # the samples can be evaluated apart, as a filter needs
+    own_units: bool = False  # each unknown may have its own units
+    real_form: bool  # the weights are complex, but the errors are not holomorphic in them
+
+    @abstractmethod
+    def at(self, w: Array, samples: slice | None = None) -> SquaresPoint:
+        """Evaluate the errors. Given only some samples, the point has no ``loss``."""
+
+    def pieces(self, point: SquaresPoint, size: int) -> Iterator[Linearization]:
+        """Linearise ``size`` samples at a time, so that the whole Jacobian is never stored."""
+        if self.samples <= size:
+            yield point.linearize()
+            return
+        for first in range(0, self.samples, size):
+            yield self.at(point.w, slice(first, first + size)).linearize()

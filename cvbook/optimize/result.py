@@ -1,0 +1,125 @@
+"""What a run reports while it goes, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvbook.checks import Array
+
+
+class Status(StrEnum):
+    """Why a run ended. Each member is also a sentence that says what to try next."""
+
+    TARGET = "reached the target"
+    CONVERGED = "converged: the loss has stopped falling"
+    STALLED = "stalled above the target; try another start, a smaller tol or a larger model"
+    MAX_ITER = "reached max_iter; raise it, or go on from these weights"
+    DIVERGED = (
+        "diverged: the loss or a derivative is not finite nearby; "
+        "try a smaller rate or p0, or check that the objective has a minimum"
+    )
+    BAD_START = "the loss is NaN or inf at the start; try other starting weights"
+    BAD_GRADIENT = "the gradient disagrees with the loss; check its sign and its conjugates"
+    NO_FILTER = "the H∞ filter does not exist for this gamma; gamma ≥ 1 always works"
+    BAD_NOISE = "the noise rule gave a variance that is not positive and finite"
+    STOPPED = "stopped by the callback"
+    INTERRUPTED = "interrupted; these are the best weights so far"
+
+
+class Trial(NamedTuple):
+    """One step length that a line search tried, and the loss there."""
+
+    step: float
+    loss: float
+
+
+class Reset(NamedTuple):
+    """The curvature estimate was dropped before this iteration: "uphill" or "stalled"."""
+
+    iteration: int
+    reason: str
+
+
+@dataclass(slots=True)
+class State:
+    """A run after one iteration. A callback receives it, and returns True to stop the run.
+
+    Attributes:
+        w: The weights.
+        loss: The loss there.
+        iteration: How many iterations have been made; 0 is the start.
+        evaluations: The loss evaluations that this iteration took.
+        trials: This iteration's line search.
+        reset: Why the curvature estimate was dropped before this iteration, if it was.
+        inverse_hessian: In BFGS, call it at once for the current matrix, in the r form.
+    """
+
+    w: Array
+    loss: Any
+    iteration: int = 0
+    evaluations: int = 1
+    trials: list[Trial] | None = None
+    reset: str | None = None
+    inverse_hessian: Callable[[], Array] | None = None
+    covariance: Callable[[Array], Array] | None = None  # a filter's P for the chosen starts
+    failures: dict[Status, Array] | None = None  # the starts of a stack that cannot go on
+    error: ValueError | None = None  # what to raise for that, if there is only one start
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of a run. From ``train_many``, every field has one row a start.
+
+    ``fits[i]`` is then the result of start ``i`` alone.
+
+    Attributes:
+        w: The last weights, or the best seen if the run diverged or was interrupted.
+        loss: The loss at ``w``, with any weight decay.
+        iterations: The updates made. For a filter, the epochs.
+        evaluations: The evaluations of the loss at the start and at each trial point.
+        success: Whether the target was reached or, with no target, the run converged.
+        status: Why the run ended.
+        history: The loss at the start and after each iteration.
+        backtracks: The trials that the line searches rejected, in all.
+        resets: When and why BFGS or L-BFGS dropped its curvature estimate.
+        P: A filter's covariance. It is in the r form if the network is not holomorphic.
+        path: With ``record=True``, the weights at the start and after each iteration.
+        trials: With ``record=True``, the line search of each iteration.
+    """
+
+    w: Array = field(repr=False)
+    loss: Any
+    iterations: Any
+    evaluations: Any
+    success: Any
+    status: Any
+    history: Any = field(repr=False)
+    backtracks: Any = field(repr=False)
+    resets: Any = field(repr=False)
+    P: Any = field(default=None, repr=False)
+    path: Any = field(default=None, repr=False)
+    trials: Any = field(default=None, repr=False)
+
+    def __getitem__(self, start: int) -> "Result":
+        if np.ndim(self.loss) == 0:
+            raise TypeError("this is the result of one run; read its fields, such as .w")
+        row: dict[str, Any] = {}
+        for name, column in vars(self).items():
+            value = None if column is None else column[start]
+            row[name] = value.item() if isinstance(value, np.generic) else value
+        return Result(**row)
+
+
+def join(parts: list[Result]) -> Result:
+    """Put the results of several stacks of starts end to end."""
+    joined: dict[str, Any] = {}
+    for name in (entry.name for entry in fields(Result)):
+        columns = [getattr(part, name) for part in parts]
+        if isinstance(columns[0], np.ndarray):
+            joined[name] = np.concatenate(columns)
+        elif columns[0] is not None:
+            joined[name] = [row for column in columns for row in column]
+    return Result(**joined)

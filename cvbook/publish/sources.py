@@ -1,0 +1,45 @@
+"""Where the book's files are, in a checkout or in an installed package."""
+
+import tempfile
+from pathlib import Path
+
+import yaml
+
+PACKAGE = Path(__file__).parent.parent
+
+
+class PublishError(Exception):
+    """Something that the user can mend. The command line prints it without a traceback."""
+
+
+def book_root() -> Path:
+    """Return the folder that holds ``_toc.yml``."""
+    return PACKAGE / "book" if (PACKAGE / "book").is_dir() else PACKAGE.parent
+
+
+def book_files(root: Path) -> dict[str, Path]:
+    """Return every source of the book, by its path from the root."""
+    files = [root / "_config.yml", root / "_toc.yml", root / "index.md"]
+    files += sorted((root / "chapters").glob("[!.]*.*"))
+    return {file.relative_to(root).as_posix(): file for file in files}
+
+
+def parts() -> dict[str, list[str]]:
+    """Return each part's pages in reading order, as paths with no suffix."""
+    toc = yaml.safe_load((book_root() / "_toc.yml").read_text(encoding="utf-8"))
+    return {part["caption"]: [page["file"] for page in part["chapters"]] for part in toc["parts"]}
+
+
+def notebooks() -> list[Path]:
+    """Return the book's notebooks in reading order."""
+    paths = [book_root() / f"{page}.ipynb" for pages in parts().values() for page in pages]
+    return [path for path in paths if path.exists()]
+
+
+def writable_folder(folder: Path) -> None:
+    """Create a folder, and fail before any work is done if it cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise PublishError(f"cannot write in {folder}: {error.strerror}") from error

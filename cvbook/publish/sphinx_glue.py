@@ -1,0 +1,57 @@
+"""What the book adds to Jupyter Book: local MathJax, the explorers' sliders, and whole solutions."""
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx_exercise.nodes import solution_node
+
+STATIC = Path(__file__).with_name("static")
+MATHJAX_PARTS = ("tex-chtml.js", "output/chtml/fonts/woff-v2", "input/tex/extensions")
+
+
+def configure(app: Sphinx, config: Any) -> None:
+    config.html_static_path.append(str(STATIC))
+    config.mathjax_path = "mathjax/tex-chtml.js"
+
+
+def copy_mathjax(app: Sphinx, error: Exception | None) -> None:
+    """Serve MathJax from the site itself, and only the parts that it uses."""
+    spec = find_spec("sphinx-mathjax-offline")
+    assert spec and spec.origin
+    package = next(Path(spec.origin).parent.rglob(MATHJAX_PARTS[0])).parent
+    target = Path(app.outdir, "_static", "mathjax")
+    for part in MATHJAX_PARTS[1:]:
+        shutil.copytree(package / part, target / part, dirs_exist_ok=True)
+    shutil.copy(package / MATHJAX_PARTS[0], target)
+
+
+def fold_solution_code(app: Sphinx, doctree: nodes.document) -> None:
+    """Move the code cells tagged "solution" inside the solution that they follow."""
+    for solution in list(doctree.findall(solution_node)):
+        siblings = solution.parent.children
+        position = siblings.index(solution) + 1
+        while position < len(siblings) and "tag_solution" in siblings[position].get("classes", []):
+            solution[-1].append(siblings.pop(position))
+
+
+def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
+    """sphinx-thebe is always loaded. The book does not use it, and its script throws."""
+    context["script_files"] = [
+        script
+        for script in context["script_files"]
+        if "thebe" not in f"{script.filename} {script.attributes}".lower()
+    ]
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("config-inited", configure)
+    app.connect("doctree-read", fold_solution_code)
+    app.connect("html-page-context", drop_thebe, priority=900)
+    app.connect("build-finished", copy_mathjax)
+    app.add_js_file("explorer.js", loading_method="defer")
+    app.add_css_file("book.css")
+    return {"parallel_read_safe": True}

@@ -1,0 +1,132 @@
+"""Train a network from one start, or from many."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvbook import stacks
+from cvbook.checks import Array, check_count, count_reals
+from cvbook.mlp import MLP, NetworkLoss, Seed
+from cvbook.optimize.bfgs import BFGS
+from cvbook.optimize.loop import Callback, Method, Options, check_method, run, run_one
+from cvbook.optimize.result import Result, Status, join
+from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
+
+REDRAWS = 100
+GROUP_ENTRIES = 2**20  # the numbers in the largest array of a group of starts
+
+
+def train(
+    net: MLP,
+    x: ArrayLike,
+    y: ArrayLike,
+    method: Method = BFGS(),
+    w0: ArrayLike | None = None,
+    *,
+    target: float | None = None,
+    max_iter: int | None = None,
+    seed: Seed = 0,
+    weight_decay: float = 0.0,
+    callback: Callback | None = None,
+    record: bool = False,
+    progress: bool = True,
+) -> Result:
+    """Fit a network's weights to data. Ctrl-C ends the run and returns the best so far.
+
+    Args:
+        net: The network.
+        x: The inputs, (samples, inputs). A vector will do for one input.
+        y: The targets, (samples, outputs). A vector will do for one output.
+        method: The training method.
+        w0: The starting weights. By default ``net.init(seed)``, drawn again if the loss
+            there is not finite.
+        target: Stop at this loss. Success then means reaching it, and otherwise convergence.
+        max_iter: The most iterations: by default 20,000, but 5,000 for Levenberg–Marquardt
+            and 1,000 epochs for a filter.
+        seed: The seed for a random start.
+        weight_decay: Add this multiple of Σ |w|² to the loss.
+        callback: Called with a :class:`State` at the start and after each iteration.
+            If it returns True, the run stops.
+        record: Keep the weights and the line search of every iteration.
+        progress: Show a bar if the run lasts more than two seconds.
+    """
+    options = Options(target, max_iter, callback, record, progress)
+    loss = NetworkLoss(net, x, y, weight_decay)
+    w0 = _draw_start(loss, seed) if w0 is None else net.as_weights(w0, "w0")
+    if w0.ndim != 1:
+        raise ValueError(f"w0 is a stack of {len(w0)} starts; use train_many")
+    return run_one(method, loss, w0, options)
+
+
+def _draw_start(loss: NetworkLoss, seed: Seed) -> Array:
+    generator = np.random.default_rng(seed)
+    with np.errstate(all="ignore"):
+        for _ in range(REDRAWS):
+            w = loss.net.init(generator)
+            if np.isfinite(loss.at(w).loss):
+                break
+    return w
+
+
+def train_many(
+    net: MLP,
+    x: ArrayLike,
+    y: ArrayLike,
+    method: Method = BFGS(),
+    w0: ArrayLike | None = None,
+    *,
+    target: float | None = None,
+    max_iter: int | None = None,
+    seed: Seed = 0,
+    weight_decay: float = 0.0,
+    record: bool = False,
+    progress: bool = True,
+    n_jobs: int = 1,
+) -> Result:
+    """Train from many starts. Every field of the result has one row a start.
+
+    A start that fails gets a status and spoils no other. After Ctrl-C, starts that had not
+    come back keep their starting weights.
+
+    Args:
+        w0: The starts, (starts, weights). By default ``net.init(seed, starts=10)``.
+        n_jobs: The processes that joblib may use; −1 means one a core. The result does not
+            depend on it. Under ``joblib.parallel_config("dask")`` the work goes to a cluster.
+
+    The other arguments are those of :func:`train`.
+    """
+    from joblib import Parallel, delayed
+
+    options = Options(target, max_iter, record=record, progress=False)
+    check_method(method)
+    check_count(n_jobs, "n_jobs", -1)
+    loss = NetworkLoss(net, x, y, weight_decay)
+    starts = net.init(seed, starts=10) if w0 is None else net.as_weights(w0, "w0")
+    if starts.ndim != 2:
+        raise ValueError(f"w0 must have shape (starts, {net.n_weights}); for one start use train")
+
+    # The groups never depend on n_jobs, so neither does the rounding.
+    per_start = count_reals(starts) ** 2 + loss.samples * sum(net.sizes)
+    size = max(1, GROUP_ENTRIES // per_start) if method.stacked else 1
+    groups = np.array_split(starts, -(-len(starts) // size))
+    parts: list[Result] = []
+    bar = Progress(len(groups), "group", progress)
+    jobs = (delayed(_train_group)(method, loss, group, options) for group in groups)
+    try:
+        for part in Parallel(n_jobs, return_as="generator", max_nbytes=None)(jobs):
+            parts.append(part)
+            bar.show(len(parts), part.loss)
+            if Status.INTERRUPTED in part.status:
+                break
+    except KeyboardInterrupt:
+        warn_interrupted()
+    finally:
+        bar.close()
+    for group in groups[len(parts) :]:
+        parts.append(_train_group(method, loss, group, Options(max_iter=0, record=record)))
+        parts[-1].status[:] = Status.INTERRUPTED
+    return join(parts)
+
+
+def _train_group(method: Method, loss: NetworkLoss, starts: Array, options: Options) -> Result:
+    with one_blas_thread():
+        return run(method, loss, stacks.arrange(starts), options)
