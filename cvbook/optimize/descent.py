@@ -85,15 +85,14 @@ class LineSearchMethod(Method):
                 direction, reset = None, "stalled"
 
 
-class _StepMemory(Curvature):
-    """G stays a multiple of the identity; if it adapts, it is twice the last step taken."""
+class LastStep(Curvature):
+    """G stays a multiple of the identity: a little more than the last step, up to a ceiling."""
 
-    def __init__(self, scale: float, adapts: bool) -> None:
-        self.scale, self.adapts = scale, adapts
+    def __init__(self, scale: float, growth: float, ceiling: float) -> None:
+        self.scale, self.growth, self.ceiling = scale, growth, ceiling
 
     def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
-        if self.adapts:
-            self.scale *= 2 * step
+        self.scale = min(self.ceiling, self.growth * step * self.scale)
         return -self.scale * gradient
 
 
@@ -105,13 +104,22 @@ class SteepestDescent(LineSearchMethod):
         armijo: The share of the decrease promised by the slope that a step must deliver.
         shrink: What a rejected step is multiplied by.
         tol: Stop when an iteration lowers the loss by no more than this share of it.
-        scaling: Start each search from twice the last step, and not from η = 1.
+        scaling: Fit the steps to the loss's units. Without it, no search starts above η = 1.
+        growth: Each search starts from this multiple of the last step.
     """
+
+    armijo: float = 0.1
+    growth: float = 2.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scaling or self.growth != math.inf:
+            check_number(self.growth, "growth", 1)
 
     @classmethod
     def published(cls) -> Self:
-        """Return Suzumura and Nakano's batch backpropagation, exactly."""
-        return cls(armijo=0.5, shrink=0.5, tol=1e-6, scaling=False)
+        """Return Suzumura and Nakano's batch backpropagation: every search starts at η = 1."""
+        return cls(armijo=0.5, shrink=0.5, tol=1e-6, scaling=False, growth=math.inf)
 
     def curvature(self, w: Array, scale: float) -> Curvature:
-        return _StepMemory(scale, self.scaling)
+        return LastStep(scale, self.growth, math.inf if self.scaling else 1.0)

@@ -38,6 +38,17 @@ def fold_solution_code(app: Sphinx, doctree: nodes.document) -> None:
             solution[-1].append(siblings.pop(position))
 
 
+def describe_figures(app: Sphinx, doctree: nodes.document) -> None:
+    """Use each figure's plain-text form as its alt text."""
+    for output in doctree.findall(nodes.container):
+        forms = {
+            form.get("mime_type"): form for form in output if isinstance(form, nodes.container)
+        }
+        if {"image/png", "text/plain"} <= forms.keys():
+            for image in forms["image/png"].findall(nodes.image):
+                image["alt"] = forms["text/plain"].astext()
+
+
 def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """sphinx-thebe is always loaded. The book does not use it, and its script throws."""
     context["script_files"] = [
@@ -50,6 +61,7 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", configure)
     app.connect("doctree-read", fold_solution_code)
+    app.connect("doctree-read", describe_figures)
     app.connect("html-page-context", drop_thebe, priority=900)
     app.connect("build-finished", copy_mathjax)
     app.add_js_file("explorer.js", loading_method="defer")
