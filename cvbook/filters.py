@@ -13,10 +13,11 @@ from cvbook import stacks
 from cvbook.checks import Array, check_count, check_dense, check_number, count_reals
 from cvbook.optimize.loop import Iterates, Method
 from cvbook.optimize.objective import Linearization, Squares, SquaresPoint
-from cvbook.optimize.result import State, Status
+from cvbook.optimize.result import Deferred, State, Status
 from cvbook.recursion import (
     as_covariance,
     assimilate,
+    hermitian_part,
     information_share,
     least_gamma,
     no_filter,
@@ -84,7 +85,7 @@ class Filter(Method):
         previous_loss = point.loss
         epoch = Epoch(self, objective, point, number, previous_loss)
         P = epoch.prior(w) if self.relinearize == "block" else None
-        going = yield State(w, point.loss, covariance=lambda rows: epoch.prior(w[rows]))
+        going = yield State(w, point.loss, covariance=partial(epoch.covariance, np.arange(len(w))))
         while True:
             epoch = Epoch(self, objective, point, number, previous_loss)
             try:
@@ -117,20 +118,11 @@ class Epoch:
         self.c = information_share(method.gamma)
         # In the r form, the real and the imaginary part each carry half of a variance.
         self.share = 0.5 if objective.real_form else 1.0
+        self.prior = partial(prior, method.p0, objective.real_form)
         self.failures: dict[Status, Array] = {}
         self.error: ValueError | None = None
         self.P: Array | None = None
         self.unapplied: tuple[Array, ...] = ()
-
-    def prior(self, w: Array) -> Array:
-        """Return the first P for each start."""
-        p0, real_form = self.method.p0, self.objective.real_form
-        size, dtype = (count_reals(w), np.dtype(float)) if real_form else (w.shape[1], w.dtype)
-        if isinstance(p0, np.ndarray) and (len(p0) != size or p0.dtype > dtype):
-            raise ValueError(f"p0 must be a number or a {size} × {size} matrix of {dtype}")
-        P = stacks.empty(w[..., None], size, size, dtype=dtype)
-        P[...] = p0 if isinstance(p0, np.ndarray) else p0 * self.share * np.eye(size)
-        return P
 
     def streaming(self, P: Array) -> None:
         """Linearise at the newest weights for each block, and keep P: the textbook filter."""
@@ -180,7 +172,7 @@ class Epoch:
             raise TypeError(f"the noise rule must return a real variance, not {variance.dtype}")
         variance = np.broadcast_to(variance, prediction.shape).mT.reshape(len(prediction), -1, 1)
         if not 0 < variance.min() <= variance.max() < math.inf:
-            bad = ~((variance > 0) & (variance < math.inf)).all(axis=(1, 2))
+            bad = np.asarray(~((variance > 0) & (variance < math.inf)).all(axis=(1, 2)))
             bad &= np.isfinite(prediction).all(axis=(1, 2))
             self.fail(Status.BAD_NOISE, bad, ValueError(Status.BAD_NOISE.value))
         return np.tile(variance, (2, 1)) if self.objective.real_form else variance
@@ -213,14 +205,33 @@ class Epoch:
             self.failures[status] = self.failures.get(status, False) | starts
             self.error = self.error or error
 
-    def covariance(self, rows: Array, chosen: Array) -> Array:
-        """Return P in the space of the weights, for some of the starts."""
+    def covariance(self, rows: Array, chosen: Array) -> Deferred:
+        """Return a function that gives P for some of the starts. Few callers ever ask."""
         rows = rows[chosen]
-        P = self.prior(self.w[rows]) if self.P is None else self.P[rows]
-        if self.unapplied:
-            H, innovation, noise = (part[rows] for part in self.unapplied)
-            assimilate(P, H, innovation, noise, self.c, together=False)
-        return (P + adjoint(P)) / 2
+        if self.P is not None:
+            return partial(hermitian_part, self.P[rows])
+        unapplied = [part[rows] for part in self.unapplied]
+        return partial(posterior, self.prior, self.w[rows], unapplied, self.c)
+
+
+def prior(p0: float | Array, real_form: bool, w: Array) -> Array:
+    """Return the first P for each start."""
+    size, dtype = (count_reals(w), np.dtype(float)) if real_form else (w.shape[1], w.dtype)
+    if isinstance(p0, np.ndarray) and (len(p0) != size or p0.dtype > dtype):
+        raise ValueError(f"p0 must be a number or a {size} × {size} matrix of {dtype}")
+    P = stacks.empty(w[..., None], size, size, dtype=dtype)
+    P[...] = p0 if isinstance(p0, np.ndarray) else p0 * (0.5 if real_form else 1) * np.eye(size)
+    return P
+
+
+def posterior(first_P: Callable[[Array], Array], w: Array, seen: list[Array], c: float) -> Array:
+    """Return P after at most one sweep, whose H, innovation and noise are ``seen``."""
+    P = first_P(w)
+    if seen:
+        H, innovation, noise = seen
+        with np.errstate(all="ignore"):
+            assimilate(P, H, innovation, noise, c, together=False)
+    return hermitian_part(P)
 
 
 @dataclass(frozen=True)

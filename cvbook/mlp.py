@@ -171,7 +171,7 @@ class MLP:
     @cached_property
     def seeds(self) -> Array:
         """What to backpropagate for a Jacobian: each output, or its real and imaginary parts."""
-        each = np.eye(self.sizes[-1], dtype=self.dtype)
+        each: Array = np.eye(self.sizes[-1], dtype=self.dtype)
         return each if self.holomorphic else np.vstack([each, -1j * each])
 
     def _forward(self, w: ArrayLike, x: ArrayLike) -> Pass:

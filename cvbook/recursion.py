@@ -65,8 +65,13 @@ def assimilate(
         # The new P Hᴴ must equal Vᴴ R. Taking out the difference gives Joseph's form.
         V = product(adjoint(T), W)
         subtract_product(P, product(P, adjoint(H)) - adjoint(noise * V), c * V)
-        P[...] = (P + adjoint(P)) / 2
+        P[...] = hermitian_part(P)
     return product(U, alpha)
+
+
+def hermitian_part(P: Array) -> Array:
+    """Average away the asymmetry that rounding leaves."""
+    return 0.5 * (P + adjoint(P))
 
 
 def least_gamma(P: Array, H: Array, noise: Array) -> Array:
@@ -153,4 +158,4 @@ def filter_update(
         step = assimilate(P, H, innovation[None], noise, c)
     if not (np.isfinite(step).all() and np.isfinite(P[0, 0, 0])):
         raise ValueError("P is not positive definite, or too large beside noise for float64")
-    return w + step.ravel(), (P[0] + adjoint(P[0])) / 2
+    return w + step.ravel(), hermitian_part(P[0])

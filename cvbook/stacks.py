@@ -41,9 +41,7 @@ def select(rows: Array | None, *stacks: Array) -> tuple[Array, ...]:
     if rows is None:
         return stacks
     return tuple(
-        np.moveaxis(np.moveaxis(stack, 0, -1).compress(rows, axis=-1), -1, 0)
-        if stack.strides[0] == stack.itemsize
-        else stack[rows]
+        stack.T.compress(rows, axis=-1).T if stack.strides[0] == stack.itemsize else stack[rows]
         for stack in stacks
     )
 
@@ -54,25 +52,29 @@ def adjoint(a: Array) -> Array:
 
 
 def product(a: Array, b: Array) -> Array:
-    """Return a @ b."""
+    """Return a @ b. Either may be one matrix for all the starts, and b may have one more axis."""
     if a.ndim == 2 == b.ndim or not (is_interleaved(a) or is_interleaved(b)):
         return a @ b
-    if b.ndim == 4:
-        return np.stack([product(a, one).transpose(1, 2, 0) for one in b]).transpose(0, 3, 1, 2)
-    a, b = (m.transpose(1, 2, 0) if m.ndim == 3 else m[:, :, None] for m in (a, b))
-    a, b = (m if m.strides[2] == m.itemsize else m.copy() for m in (a, b))
-    out = np.zeros((len(a), b.shape[1], max(a.shape[2], b.shape[2])), np.result_type(a, b))
-    _add_products(a, b, out)
-    return out.transpose(2, 0, 1)
+    starts = len(a) if a.ndim == 3 else b.shape[-3]
+    out = np.empty((*b.shape[:-3], a.shape[-2], b.shape[-1], starts), np.result_type(a, b))
+    for extra in np.ndindex(b.shape[:-3]):
+        _multiply(_starts_last(a), _starts_last(b[extra]), out[extra])
+    return out.transpose(*range(out.ndim - 3), -1, -3, -2)
+
+
+def _starts_last(a: Array) -> Array:
+    a = a.transpose(1, 2, 0) if a.ndim == 3 else a[:, :, None]
+    return a if a.strides[2] == a.itemsize else a.copy()
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
-def _add_products(a: Array, b: Array, out: Array) -> None:
+def _multiply(a: Array, b: Array, out: Array) -> None:
     """Multiply matrices whose last axis is the start, or has length one if all starts share it."""
     for i, k, j in np.ndindex(len(a), b.shape[1], len(b)):
         x, y, total = np.ascontiguousarray(a[i, j]), np.ascontiguousarray(b[j, k]), out[i, k]
         for start in range(len(total)):
-            total[start] += x[start if len(x) > 1 else 0] * y[start if len(y) > 1 else 0]
+            term = x[start if len(x) > 1 else 0] * y[start if len(y) > 1 else 0]
+            total[start] = total[start] + term if j else term
 
 
 def subtract_product(c: Array, a: Array, b: Array) -> None:

@@ -115,7 +115,7 @@ def train_many(
         for part in Parallel(n_jobs, return_as="generator", max_nbytes=None)(jobs):
             parts.append(part)
             bar.show(len(parts), part.loss)
-            if Status.INTERRUPTED in part.status:
+            if Status.INTERRUPTED in part.status.tolist():
                 break
     except KeyboardInterrupt:
         warn_interrupted()
@@ -123,7 +123,7 @@ def train_many(
         bar.close()
     for group in groups[len(parts) :]:
         parts.append(_train_group(method, loss, group, Options(max_iter=0, record=record)))
-        parts[-1].status[:] = Status.INTERRUPTED
+        parts[-1].status[:], parts[-1].success[:] = Status.INTERRUPTED, False
     return join(parts)
 
 

@@ -32,8 +32,8 @@ def back(J: Array, v: Array) -> Array:
 class LinearModel:
     """The step d that minimises ‖e + J d‖² + ridge ‖w + d‖² + damping ‖D d‖².
 
-    The equations are complex if J is, and are formed on its smaller side. D² holds the
-    largest squared norm that each column of J has had, unless weight decay sets the scale.
+    The equations are complex if J is, and are formed on its smaller side. For a network D = I.
+    Unknowns with units of their own get the largest norm that their column of J has had.
     """
 
     def __init__(self, objective: Squares, point: SquaresPoint, D2: Array | float) -> None:
@@ -46,11 +46,14 @@ class LinearModel:
         for H, error, _ in objective.pieces(point, size):
             self.J, self.error = H.reshape(-1, len(self.w)), error.ravel()
             self.slope = self.slope + back(self.J, self.error)
-            self.columns = self.columns + np.vecdot(self.J, self.J, axis=0).real
+            self.columns = self.columns + np.vecdot(self.J.T, self.J.T).real
             if not self.wide:
                 self.normal = self.normal + gram(self.J, outer=False)
         self.D2 = np.maximum(D2, self.columns) if objective.own_units else np.ones(len(self.w))
-        self.D = np.sqrt(np.where(self.D2 > 0, self.D2, 1.0))
+        # An unknown that has almost no effect must not be free to run away.
+        size = abs(self.w).max()
+        least = point.loss / size**2 if objective.own_units and size > 1e-100 else 0.0
+        self.D = np.sqrt(np.where(self.D2 > 0, np.maximum(self.D2, least), 1.0))
         if self.wide:
             self.normal = gram(self.J * (1 / self.D) if objective.own_units else self.J, outer=True)
         else:
@@ -101,10 +104,10 @@ class LevenbergMarquardt(Method):
         check_dense(min(rows, count_reals(w)), "LevenbergMarquardt")
         if rows < count_reals(w) and rows * count_reals(w) > DENSE_LIMIT**2:
             check_dense(count_reals(w), "LevenbergMarquardt")
-        point = objective.at(w)
+        point = start = objective.at(w)
         yield State(w, point.loss)
         D2: Array | float = 0.0
-        damping, negligible = math.nan, EPSILON**2 * point.loss
+        damping, share, retrying = math.nan, 1e-3, False
         while True:
             model = LinearModel(objective, point, D2)
             D2, largest = model.D2, float((model.columns / model.D**2).max())
@@ -113,14 +116,18 @@ class LevenbergMarquardt(Method):
             if not model.slope.any():
                 return Status.CONVERGED
             if math.isnan(damping):
-                damping = 1e-3 * largest
+                damping = share * largest
             trial, damping, evaluations = self.search(objective, point, model, damping)
             # Near a singular solution the steps crawl on, far below the start's rounding.
-            crawling = 0.99 * point.loss < trial.loss < negligible
-            if trial is point or crawling:
+            crawling = 0.99 * point.loss < trial.loss < EPSILON**2 * start.loss
+            if crawling or (trial is point and retrying):
                 return diagnose(objective, point, point.gradient())
-            point = trial
-            yield State(point.w, point.loss, evaluations=evaluations)
+            retrying = trial is point
+            if retrying:  # old scales, or too much damping, may be what stops the step
+                D2, damping, share = 0.0, math.nan, 1e-12
+            else:
+                point = trial
+                yield State(point.w, point.loss, evaluations=evaluations)
 
     def search(
         self, objective: Squares, point: SquaresPoint, model: LinearModel, damping: float

@@ -1,4 +1,4 @@
-"""The one loop that drives every method: it keeps the records and decides when to stop."""
+"""The one loop that drives every method, and decides when each start stops."""
 
 import math
 from abc import ABC, abstractmethod
@@ -11,8 +11,9 @@ import numpy as np
 
 from cvbook import stacks
 from cvbook.checks import Array, check_count, check_number
+from cvbook.optimize.ledger import Ledger
 from cvbook.optimize.objective import Objective
-from cvbook.optimize.result import Reset, Result, State, Status
+from cvbook.optimize.result import Result, State, Status
 from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
 
 Callback = Callable[[State], object]
@@ -62,106 +63,6 @@ def check_method(method: object) -> None:
         raise TypeError(f"method must be an instance such as BFGS(), not {method!r}")
 
 
-class _Ledger:
-    """The records of a stack of starts. ``live`` numbers those that are still running."""
-
-    def __init__(self, starts: Array, options: Options) -> None:
-        self.options = options
-        self.live = np.arange(len(starts))
-        self.best_w, self.best_loss = starts.copy("K"), np.full(len(starts), np.inf)
-        self.w, self.loss = starts.copy(), np.full(len(starts), np.nan)
-        self.status = np.empty(len(starts), object)
-        self.P: Array | None = None
-        self.losses: list[Array] = []
-        self.weights: list[Array] = []
-        self.members: list[Array] = []
-        self.trials: list[Any] = []
-        self.resets: list[Reset] = []
-        self.evaluations = self.backtracks = 0
-        self.counts = np.zeros((3, len(starts)), int)
-        self.state = State(starts, self.loss.copy())
-
-    def enter(self, state: State) -> Array:
-        """Record an iterate, and return its losses."""
-        w, loss = state.w.reshape(len(self.live), -1), np.array(state.loss, ndmin=1)
-        better = loss < self.best_loss
-        if np.count_nonzero(better) == len(loss):
-            self.best_w, self.best_loss = w, loss
-        else:
-            self.best_w = np.where(better[:, None], w, self.best_w)
-            self.best_loss = np.fmin(loss, self.best_loss)
-        state.iteration = len(self.losses)
-        self.state = state
-        self.members.append(self.live)
-        self.losses.append(loss)
-        self.evaluations += state.evaluations
-        if state.trials:
-            self.backtracks += len(state.trials) - 1
-        if state.reset:
-            self.resets.append(Reset(state.iteration, state.reset))
-        if self.options.record:
-            self.weights.append(w)
-            self.trials += [state.trials] if state.trials else []
-        return loss
-
-    def close(self, endings: dict[Status, Any]) -> Array | None:
-        """End each start with the first status that applies. Return a mask of the others."""
-        state, going = self.state, np.ones(len(self.live), bool)
-        for status, applies in endings.items():
-            ended = going & applies
-            if not ended.any():
-                continue
-            going &= ~ended
-            rows = self.live[ended]
-            if status in (Status.TARGET, Status.CONVERGED, Status.MAX_ITER, Status.STOPPED):
-                w, loss = state.w.reshape(len(going), -1), self.losses[-1]
-            else:
-                w, loss = self.best_w, self.best_loss
-            self.w[rows], self.loss[rows], self.status[rows] = w[ended], loss[ended], status
-        if going.all():
-            return None
-        rows = self.live[~going]
-        self.counts[:, rows] = [[len(self.losses) - 1], [self.evaluations], [self.backtracks]]
-        if state.covariance is not None:
-            P = state.covariance(np.searchsorted(self.members[-1], rows))
-            if self.P is None:
-                self.P = np.empty((len(self.w), *P.shape[1:]), P.dtype)
-            self.P[rows] = P
-        self.live, self.best_w, self.best_loss = stacks.select(
-            going, self.live, self.best_w, self.best_loss
-        )
-        return going
-
-    def _by_start(self, log: list[Array]) -> list[Array]:
-        """Regroup a log with one entry an iteration into one array a start."""
-        if len(self.w) == 1 and log:
-            return [np.concatenate(log)]
-        ends = np.cumsum(self.counts[0] + 1)
-        firsts = ends - self.counts[0] - 1
-        flat = np.empty((ends[-1], *log[0].shape[1:]), log[0].dtype)
-        for iteration, (members, values) in enumerate(zip(self.members, log, strict=False)):
-            flat[firsts[members] + iteration] = values
-        return [flat[a:b] for a, b in zip(firsts.tolist(), ends.tolist(), strict=True)]
-
-    def result(self) -> Result:
-        iterations, evaluations, backtracks = self.counts
-        record, starts = self.options.record, len(self.w)
-        return Result(
-            w=self.w,
-            loss=self.loss,
-            iterations=iterations,
-            evaluations=evaluations,
-            success=(self.status == Status.TARGET) | (self.status == Status.CONVERGED),
-            status=self.status,
-            history=self._by_start(self.losses),
-            backtracks=backtracks,
-            resets=[tuple(self.resets)] * starts,
-            P=self.P,
-            path=self._by_start(self.weights) if record else None,
-            trials=[self.trials] * starts if record else None,
-        )
-
-
 class _Settling:
     """Convergence for methods with no line search, whose loss may rise on the way.
 
@@ -189,7 +90,7 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
     max_iter = method.max_iter if options.max_iter is None else options.max_iter
     target = -np.finfo(float).max if options.target is None else options.target
     iterates = method.iterate(objective, starts if method.stacked else starts[0])
-    ledger = _Ledger(starts, options)
+    ledger = Ledger(starts, options.record)
     progress = Progress(max_iter, "it", options.progress)
     threads = one_blas_thread() if starts.shape[1] < THREADED_WEIGHTS else nullcontext()
     settling, going = None, None
@@ -227,7 +128,7 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
         finally:
             progress.close()
     result = ledger.result()
-    if Status.INTERRUPTED in result.status:
+    if Status.INTERRUPTED in result.status.tolist():
         warn_interrupted()
     return result
 

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvbook.checks import Array
+
+Deferred = Callable[[], Array]
 
 
 class Status(StrEnum):
@@ -64,7 +67,7 @@ class State:
     trials: list[Trial] | None = None
     reset: str | None = None
     inverse_hessian: Callable[[], Array] | None = None
-    covariance: Callable[[Array], Array] | None = None  # a filter's P for the chosen starts
+    covariance: Callable[[Array], Deferred] | None = None  # a filter's P for the chosen starts
     failures: dict[Status, Array] | None = None  # the starts of a stack that cannot go on
     error: ValueError | None = None  # what to raise for that, if there is only one start
 
@@ -85,7 +88,6 @@ class Result:
         history: The loss at the start and after each iteration.
         backtracks: The trials that the line searches rejected, in all.
         resets: When and why BFGS or L-BFGS dropped its curvature estimate.
-        P: A filter's covariance. It is in the r form if the network is not holomorphic.
         path: With ``record=True``, the weights at the start and after each iteration.
         trials: With ``record=True``, the line search of each iteration.
     """
@@ -99,27 +101,43 @@ class Result:
     history: Any = field(repr=False)
     backtracks: Any = field(repr=False)
     resets: Any = field(repr=False)
-    P: Any = field(default=None, repr=False)
     path: Any = field(default=None, repr=False)
     trials: Any = field(default=None, repr=False)
+    find_P: Deferred | None = field(default=None, repr=False)
+
+    @cached_property
+    def P(self) -> Any:
+        """A filter's covariance, in the r form if the network is not holomorphic; else None."""
+        return self.find_P() if self.find_P else None
 
     def __getitem__(self, start: int) -> "Result":
         if np.ndim(self.loss) == 0:
             raise TypeError("this is the result of one run; read its fields, such as .w")
         row: dict[str, Any] = {}
-        for name, column in vars(self).items():
+        for name in COLUMNS:
+            column = getattr(self, name)
             value = None if column is None else column[start]
             row[name] = value.item() if isinstance(value, np.generic) else value
-        return Result(**row)
+        return Result(**row, find_P=partial(np.asarray, self.P[start]) if self.find_P else None)
+
+
+COLUMNS = [entry.name for entry in fields(Result) if entry.name != "find_P"]
+
+
+def gather(pieces: list[Deferred], rows: Array | None = None) -> Array:
+    """Compute deferred stacks and join them. ``rows`` says where each entry belongs."""
+    joined = np.concatenate([piece() for piece in pieces])
+    return joined if rows is None else joined[np.argsort(rows)]
 
 
 def join(parts: list[Result]) -> Result:
     """Put the results of several stacks of starts end to end."""
     joined: dict[str, Any] = {}
-    for name in (entry.name for entry in fields(Result)):
+    for name in COLUMNS:
         columns = [getattr(part, name) for part in parts]
         if isinstance(columns[0], np.ndarray):
             joined[name] = np.concatenate(columns)
         elif columns[0] is not None:
             joined[name] = [row for column in columns for row in column]
-    return Result(**joined)
+    pieces = [part.find_P for part in parts if part.find_P]
+    return Result(**joined, find_P=partial(gather, pieces) if pieces else None)
