@@ -8,11 +8,13 @@ except ModuleNotFoundError as error:
         'in the cvbook folder, run pip install ".[estimator]"'
     ) from error
 
-from cvbook.estimator.storage import FilePath, Storable, read
+from cvbook.estimator.amplifier import AmplifierModel
+from cvbook.estimator.regressor import ComplexMLPRegressor
+from cvbook.estimator.storage import FilePath, read
 
-__all__ = ["load"]
+__all__ = ["AmplifierModel", "ComplexMLPRegressor", "load"]
 
 
-def load(path: FilePath) -> Storable:
+def load(path: FilePath) -> AmplifierModel | ComplexMLPRegressor:
     """Read a model that ``model.save(path)`` wrote, whichever its class."""
-    return read(path, *Storable.__subclasses__())
+    return read(path, AmplifierModel, ComplexMLPRegressor)

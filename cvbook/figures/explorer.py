@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from html import escape
 from itertools import product
 from typing import Any
@@ -16,6 +17,8 @@ from matplotlib.figure import Figure
 from cvbook.figures.output import encode, render, show_caption, small_png
 
 MOST_FRAMES = 64
+
+quick_png = partial(encode, kind="png", compress_level=1)
 
 
 class Slider:
@@ -54,7 +57,7 @@ class Explorer:
 
     def widget(self) -> ipywidgets.VBox:
         """Return the sliders and the picture, which is redrawn when they move."""
-        picture = ipywidgets.Image(value=encode(self.still, "png"), tooltip=self.alt)
+        picture = ipywidgets.Image(value=quick_png(self.still), tooltip=self.alt)
         picture.layout.width, picture.layout.max_width = "720px", "100%"
         controls = [
             ipywidgets.SelectionSlider(
@@ -68,7 +71,7 @@ class Explorer:
         ]
 
         def redraw(_: object) -> None:
-            picture.value = encode(self.frame(c.index for c in controls), "png", compress_level=1)
+            picture.value = quick_png(self.frame(control.index for control in controls))
 
         for control in controls:
             control.observe(redraw, "index")

@@ -34,7 +34,7 @@ def domain_colour(
     with np.errstate(all="ignore"):
         values = np.reshape(f(z), z.shape)
         shade = 0.75 + 0.25 * np.nan_to_num(np.log2(abs(values)) % 1)
-    colours = 0.2 + 0.8 * phases.to_rgba(np.angle(values))[..., :3]
+    colours = 0.2 + 0.8 * phases.to_rgba(np.angle(values + 0))[..., :3]
     ax.imshow(colours * shade[..., None], extent=extent, origin="lower", interpolation="bilinear")
     complex_axes(ax, name)
     if key:

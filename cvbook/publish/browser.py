@@ -9,8 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from cvbook.publish import PublishError
 from cvbook.publish.site import server
-from cvbook.publish.sources import PublishError
 
 CANDIDATES = (
     "chromium",

@@ -12,7 +12,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from cvbook.publish.sources import PACKAGE, PublishError, book_files, book_root, writable_folder
+from cvbook.publish import PublishError
+from cvbook.publish.sources import PACKAGE, book_files, book_root, writable_folder
 
 MARK = ".buildinfo"  # Sphinx leaves it in every site that it builds
 
@@ -31,10 +32,7 @@ def build(destination: Path, root: Path | None = None) -> None:
         options = ["build", str(source), "--warningiserror", "--keep-going", "--all", "-n", "-q"]
         done = subprocess.run([*builder, *options], capture_output=True, text=True, cwd=work)
         if done.returncode:
-            raise PublishError(
-                "the site did not build:\n" + done.stderr.split("Traceback")[0].strip()
-                or done.stderr
-            )
+            raise PublishError(f"the site did not build:\n{done.stderr.strip()}")
         shutil.copytree(source / "_build" / "html", destination, dirs_exist_ok=True)
 
 

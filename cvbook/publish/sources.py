@@ -5,11 +5,9 @@ from pathlib import Path
 
 import yaml
 
+from cvbook.publish import PublishError
+
 PACKAGE = Path(__file__).parent.parent
-
-
-class PublishError(Exception):
-    """Something that the user can mend. The command line prints it without a traceback."""
 
 
 def book_root() -> Path:
@@ -43,3 +41,17 @@ def writable_folder(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise PublishError(f"cannot write in {folder}: {error.strerror}") from error
+
+
+def title() -> str:
+    return str(yaml.safe_load((book_root() / "_config.yml").read_text(encoding="utf-8"))["title"])
+
+
+def write_new(folder: Path, files: dict[str, bytes]) -> None:
+    """Write the files that are not there yet. A reader may have edited the others."""
+    writable_folder(folder)
+    new = [name for name in files if not (folder / name).exists()]
+    for name in new:
+        (folder / name).write_bytes(files[name])
+    kept = f"; kept the {len(files) - len(new)} already there" if len(new) < len(files) else ""
+    print(f"Wrote {len(new)} files in {folder}{kept}.", flush=True)

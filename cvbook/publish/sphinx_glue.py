@@ -1,16 +1,31 @@
-"""What the book adds to Jupyter Book: local MathJax, the explorers' sliders, and whole solutions."""
+"""What the book adds to Jupyter Book: local MathJax, sliders, alt text, solutions and goals."""
 
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
 from sphinx_exercise.nodes import solution_node
 
 STATIC = Path(__file__).with_name("static")
 MATHJAX_PARTS = ("tex-chtml.js", "output/chtml/fonts/woff-v2", "input/tex/extensions")
+
+
+class LearningGoals(SphinxDirective):
+    """``{learning-goals} name`` repeats a chapter's own goals, under a link to it."""
+
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        name = f"{self.arguments[0]}.ipynb"
+        cells = nbformat.read(self.env.relfn2path(name)[1], as_version=4).cells
+        opening = "\n".join(cell.source for cell in cells).split("Learning goals", 1)[1]
+        goals = opening[opening.index("\n- ") :].split("\n\n")[0]
+        return self.parse_text_to_nodes(f"**[]({name})**\n{goals}")
 
 
 def configure(app: Sphinx, config: Any) -> None:
@@ -30,11 +45,12 @@ def copy_mathjax(app: Sphinx, error: Exception | None) -> None:
 
 
 def fold_solution_code(app: Sphinx, doctree: nodes.document) -> None:
-    """Move the code cells tagged "solution" inside the solution that they follow."""
+    """Move a solution's code and its check inside the solution that they follow."""
+    folded = {"tag_solution", "tag_check"}
     for solution in list(doctree.findall(solution_node)):
         siblings = solution.parent.children
         position = siblings.index(solution) + 1
-        while position < len(siblings) and "tag_solution" in siblings[position].get("classes", []):
+        while position < len(siblings) and folded & set(siblings[position].get("classes", [])):
             solution[-1].append(siblings.pop(position))
 
 
@@ -64,6 +80,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("doctree-read", describe_figures)
     app.connect("html-page-context", drop_thebe, priority=900)
     app.connect("build-finished", copy_mathjax)
+    app.add_directive("learning-goals", LearningGoals)
     app.add_js_file("explorer.js", loading_method="defer")
     app.add_css_file("book.css")
     return {"parallel_read_safe": True}

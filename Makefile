@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+# CONSTRAINTS= (empty) installs the newest versions that the ranges allow.
+CONSTRAINTS ?= -c constraints.txt
+LONG = chapters/width.ipynb
+NBVAL = --nbval --nbval-current-env --nbval-sanitize-with cvbook/publish/sanitize.cfg
+
+.PHONY: book test test-long refresh bench bench-wide
+
+book: $(VENV)/.book
+	$(BIN)/cvbook read $(if $(PORT),--port $(PORT))
+
+test: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@echo "Leaving out $(LONG), the one long notebook: make test-long runs it."
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(NBVAL) chapters tests --ignore $(LONG)
+
+test-long: $(VENV)/.test
+	$(BIN)/pytest $(NBVAL) $(LONG)
+
+refresh: $(VENV)/.book
+	$(BIN)/cvbook refresh chapters/$(or $(CHAPTER),$(error name one, as in make refresh CHAPTER=bfgs)).ipynb
+
+bench: $(VENV)-bench/.peers
+	$(VENV)-bench/bin/python benchmarks/compare.py $(ROWS)
+
+bench-wide: $(VENV)/.book
+	$(BIN)/python benchmarks/wide.py
+	$(BIN)/python benchmarks/widgets.py
+
+$(VENV)/.book $(VENV)/.test: $(VENV)/.%: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet $(CONSTRAINTS) -e ".[$*]"
+	touch $@
+
+$(VENV)-bench/.peers: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(VENV)-bench
+	$(VENV)-bench/bin/python -m pip install --quiet $(CONSTRAINTS) -e . -r benchmarks/requirements.txt
+	touch $@
