@@ -24,7 +24,7 @@ from scipy.linalg import norm
 
 from cvbook.checks import Array, as_finite, check_count
 
-AMPLIFIERS = ("DPA_200MHz", "APA_200MHz")
+AMPLIFIERS = ("DPA_200MHz", "APA_200MHz", "DPA_160MHz")
 REQUIREMENT = "opendpd==2.4.2"
 WHEEL = "opendpd-2.4.2-py3-none-any.whl"
 SHA256 = "b7bfb801d737c5fd4fcab27d507252b464ea427b69f68720cb3a4021ddcce013"
@@ -67,7 +67,7 @@ class Amplifier:
 
 
 def load_amplifier(name: str) -> Amplifier:
-    """Return "DPA_200MHz" or "APA_200MHz". The first call downloads 30 MB.
+    """Return "DPA_200MHz", "APA_200MHz" or "DPA_160MHz". The first call downloads 30 MB.
 
     The download is kept in the user's cache, or in the folder that ``CVBOOK_CACHE`` names.
 
@@ -192,7 +192,9 @@ def as_signal(values: ArrayLike, name: str) -> Array:
     signal = as_finite(values, name, complex)
     if signal.ndim == 0 or signal.shape[1:] not in ((), (1,)):
         hint = "; join I and Q as I + 1j * Q" if 2 in signal.shape else ""
-        raise ValueError(f"{name} must be one signal, of shape (samples,), not {signal.shape}{hint}")
+        raise ValueError(
+            f"{name} must be one signal, of shape (samples,), not {signal.shape}{hint}"
+        )
     return signal.reshape(-1)
 
 

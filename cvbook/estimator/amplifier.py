@@ -9,7 +9,7 @@ from scipy.signal import correlate
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cvbook.checks import DENSE_LIMIT, Array, check_count, check_number
+from cvbook.checks import DENSE_LIMIT, Array, as_finite, check_count, check_number
 from cvbook.estimator.fading_filter import Belief, Prior, fading_update
 from cvbook.estimator.gain_network import GainNetwork, delayed
 from cvbook.estimator.storage import Storable
@@ -23,6 +23,7 @@ EDGE_SHARE = 0.1  # rows with taps missing may add at most this share to a block
 FADING = 3  # after t rows, row s has the weight (s / t) ** FADING
 SMALLEST_BLOCK, LARGEST_BLOCK = 32, 512
 PREDICTION_ROWS = 2048
+LOUDEST = 30  # a later capture whose RMS is this many times the first's must be in other units
 
 
 class Training(NamedTuple):
@@ -39,7 +40,8 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
 
     The network sees the nearby samples' envelopes, and their phases relative to the present
     one. It is trained by an extended Kalman filter. Signals are complex vectors at one sample
-    rate and in any units, and count as zero outside their ends. Remove any DC offset first.
+    rate and in any units, and count as zero outside their ends. They must share a carrier:
+    remove any frequency offset first.
 
     A setting left as None is chosen from the capture; short ones get smaller models.
 
@@ -52,6 +54,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
         steered: The taps whose gains it sets, placed likewise.
         hidden: Its hidden units: up to 10 by default. 0 gives a linear model.
         mirror: Add linear terms in the conjugate signal, for a modulator's I/Q imbalance.
+        offset: Add a constant, for a DC offset in y.
         delay: The whole samples by which y lags x. All taps are counted from there.
         epochs: The passes of ``fit`` over the capture: by default enough for 60,000 rows, up
             to 30. ``partial_fit`` makes one.
@@ -90,13 +93,14 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
         steered: int = 5,
         hidden: int | None = None,
         mirror: bool = True,
+        offset: bool = True,
         delay: int | None = None,
         epochs: int | None = None,
         truncated: float = 0.002,
         seed: int | None = 0,
     ) -> None:
         self.memory, self.lookahead, self.span, self.steered = memory, lookahead, span, steered
-        self.hidden, self.mirror, self.delay = hidden, mirror, delay
+        self.hidden, self.mirror, self.offset, self.delay = hidden, mirror, offset, delay
         self.epochs, self.truncated, self.seed = epochs, truncated, seed
 
     def fit(self, x: ArrayLike, y: ArrayLike) -> Self:
@@ -134,10 +138,18 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
             return self.fit(x, y)
         self._check_settings()
         x, y = as_capture(x, y)
-        belief, prior = Belief(self.weights_, self.information_), Prior(self.start_, self.precision_)
+        belief, prior = (
+            Belief(self.weights_, self.information_),
+            Prior(self.start_, self.precision_),
+        )
         state = Training(belief, prior, self.noise_, self.n_rows_seen_)
         samples, generator = self.n_samples_seen_ + len(x), self._generator(state.rows)
         x, y = x / self.levels_[0], y / self.levels_[1]
+        if (ratio := max(rms(x), rms(y))) > LOUDEST:
+            raise ValueError(
+                f"this capture is {ratio:.3g} times as large as the first; give x and y in the "
+                "same units as before, or call fit to start afresh"
+            )
         state = self._train(self.network_, state, x, y, self.delay_, 1, samples, generator)
         return self._keep(state, samples)
 
@@ -183,8 +195,16 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
                 check_count(getattr(self, name), name, bound)
         check_count(self.steered, "steered")
         check_number(self.truncated, "truncated", 0, 1, closed=True)
-        if not isinstance(self.mirror, bool | np.bool_):
-            raise TypeError(f"mirror must be True or False, not {self.mirror!r}")
+        for name in ("mirror", "offset"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+
+    def _check_loaded(self) -> None:
+        n = self.n_parameters_
+        shapes = dict.fromkeys(("weights_", "start_", "precision_"), (n,))
+        for name, shape in (shapes | {"information_": (n, n), "levels_": (2,)}).items():
+            if as_finite(getattr(self, name), name, float).shape != shape:
+                raise ValueError(f"{name} should have shape {shape}")
 
     def _architecture(self, samples: int) -> dict[str, Any]:
         """Return each size as it was given, or else as the capture's length allows."""
@@ -199,6 +219,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
             "steered": int(self.steered),
             "hidden": size(self.hidden, 100, 3, 10),
             "mirror": bool(self.mirror),
+            "offset": bool(self.offset),
         }
 
     def _generator(self, rows_seen: int) -> np.random.Generator:
@@ -236,9 +257,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
                 raise
             warn_interrupted()
         except np.linalg.LinAlgError as error:
-            raise ValueError(
-                "training diverged; are x and y in the same units as the earlier captures?"
-            ) from error
+            raise ValueError("training diverged; look for wild samples in x and y") from error
         finally:
             bar.close()
         return state
@@ -250,13 +269,14 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
 
 
 def _network(
-    memory: int, lookahead: int, span: int, steered: int, hidden: int, mirror: bool
+    memory: int, lookahead: int, span: int, steered: int, hidden: int, mirror: bool, offset: bool
 ) -> GainNetwork:
     def window(taps: int) -> range:
         ahead = min(taps // 5, lookahead)
         return range(-ahead, min(taps - ahead, memory))
 
-    return GainNetwork(range(-lookahead, memory), window(span), window(steered), hidden, mirror)
+    lags = range(-lookahead, memory)
+    return GainNetwork(lags, window(span), window(steered), hidden, mirror, offset)
 
 
 def _level(signal: Array, name: str) -> float:

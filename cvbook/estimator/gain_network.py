@@ -27,6 +27,7 @@ class GainNetwork:
         steered: The delays q of the second sum.
         hidden: The number of units a_j.
         mirror: Whether the first sum also takes the conjugates of the steered taps.
+        offset: Whether it also takes a constant.
     """
 
     lags: range
@@ -34,11 +35,12 @@ class GainNetwork:
     steered: range
     hidden: int
     mirror: bool
+    offset: bool
 
     @cached_property
     def n_linear(self) -> int:
         """The number of complex weights c."""
-        return len(self.lags) + self.mirror * len(self.steered)
+        return len(self.lags) + self.mirror * len(self.steered) + self.offset
 
     @cached_property
     def n_outer(self) -> int:
@@ -64,7 +66,7 @@ class GainNetwork:
     def distances(self) -> Array:
         """Return, for each weight, how many samples its tap lies from the present."""
         others = [q for q in self.near if q]
-        outer = [*self.lags, *list(self.steered) * (self.mirror + self.hidden)]
+        outer = [*self.lags, *[0] * self.offset, *list(self.steered) * (self.mirror + self.hidden)]
         return abs(np.array([*np.repeat(outer, 2), *[0, 0, *others * 3] * self.hidden]))
 
     def predict(self, w: Array, taps: Array) -> Array:
@@ -99,7 +101,8 @@ class GainNetwork:
         features, steered = self.features(taps), self._columns(taps, self.steered)
         a = np.tanh(features @ w[self.n_outer :].reshape(self.hidden, self.n_features).T)
         products = (a[:, :, None] * steered[:, None]).reshape(len(taps), -1)
-        return features, a, np.hstack([taps, *[steered.conj()] * self.mirror, products])
+        extras = [features[:, :1]] * self.offset + [steered.conj()] * self.mirror
+        return features, a, np.hstack([taps, *extras, products])
 
     def _columns(self, taps: Array, lags: range) -> Array:
         return taps[:, lags.start - self.lags.start : lags.stop - self.lags.start]

@@ -90,6 +90,9 @@ class Storable:
         """Read a model that :meth:`save` wrote. A file that cannot be used raises ValueError."""
         return read(path, cls)
 
+    def _check_loaded(self) -> None:
+        """Raise ValueError if the fitted attributes that a file gave do not belong together."""
+
 
 def read(path: FilePath, *classes: type[Storable]) -> Any:
     """Return the model in a file, which must be of one of these classes."""
@@ -105,6 +108,7 @@ def read(path: FilePath, *classes: type[Storable]) -> Any:
                 raise KeyError(name)
             setattr(model, name, _decode(value, arrays))
         check_is_fitted(model)
+        model._check_loaded()
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or needs a newer cvbook: {error!r}") from error
     return model

@@ -64,7 +64,7 @@ def model(trained):
 
 
 def test_the_jacobian_matches_finite_differences():
-    network = GainNetwork(range(-2, 5), range(-1, 3), range(2), hidden=3, mirror=True)
+    network = GainNetwork(range(-2, 5), range(-1, 3), range(2), 3, mirror=True, offset=True)
     w, taps = 0.3 * normal(0, network.n_weights, dtype=float), normal(1, 6, 7)
     taps[0, 2] = 0  # a present sample with no phase
     steps = 1e-6 * np.eye(len(w))
@@ -139,15 +139,25 @@ def test_the_mirror_terms_learn_an_imbalance():
     assert error(small(mirror=False).fit(*data), unbalanced) > -28
 
 
+def test_the_constant_learns_a_dc_offset():
+    def leaking(x):
+        return saturating(x) + 0.05 - 0.02j
+
+    data = capture(0, 1500, leaking)
+    assert error(small().fit(*data), leaking) < -38
+    assert error(small(offset=False).fit(*data), leaking) > -22
+
+
 def test_without_them_turning_the_input_turns_the_output():
-    model, turn = small(mirror=False).fit(X, Y), np.exp(0.7j)
+    model, turn = small(mirror=False, offset=False).fit(X, Y), np.exp(0.7j)
     np.testing.assert_allclose(model.predict(turn * FRESH), turn * model.predict(FRESH), atol=1e-12)
+    assert not model.predict(np.zeros(3)).any()
 
 
 def test_the_signal_is_zero_outside_its_ends(model):
     padded = model.predict(np.pad(FRESH, 777))[777:-777]
     np.testing.assert_allclose(padded, model.predict(FRESH), atol=1e-12)
-    assert not model.predict(np.zeros(3)).any() and model.predict([0.1]).shape == (1,)
+    assert abs(model.predict(np.zeros(3))).max() < 1e-3 and model.predict([0.1]).shape == (1,)
 
 
 @pytest.mark.parametrize("lookahead", [0, 3])
@@ -159,9 +169,9 @@ def test_it_looks_no_further_ahead_than_it_may(lookahead):
 
 
 def test_parameters_are_counted_in_reals(model):
-    assert model.n_parameters_ == model.weights_.size == 2 * (7 + 3) + 4 * (2 * 3 + 14)
+    assert model.n_parameters_ == model.weights_.size == 2 * (7 + 3 + 1) + 4 * (2 * 3 + 14)
     assert model.weights_.dtype == float
-    assert small(hidden=0, mirror=False).fit(X, Y).n_parameters_ == 14
+    assert small(hidden=0, mirror=False, offset=False).fit(X, Y).n_parameters_ == 14
 
 
 def test_the_score_is_r_squared(model):
@@ -216,8 +226,31 @@ def test_a_loaded_model_predicts_and_learns_identically(model, tmp_path):
 
 def test_a_version_1_file_still_serves():
     model = AmplifierModel.load(Path(__file__).with_name("amplifier_v1.npz"))
-    assert model.n_parameters_ == 52 and error(model) == pytest.approx(-49.2366, abs=1e-3)
+    assert model.n_parameters_ == 62 and error(model) == pytest.approx(-50.8878, abs=1e-3)
     assert error(model.partial_fit(*capture(6, 1000))) < -45
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"weights_": np.ones(3)},
+        {"information_": np.eye(2)},
+        {"levels_": (1.0, np.nan)},
+        {"architecture_": [1]},
+    ],
+)
+def test_a_file_whose_parts_disagree_is_refused(model, tmp_path, change):
+    vars(model).update(change)
+    model.save(tmp_path / "model.npz")
+    with pytest.raises(ValueError, match="damaged"):
+        load(tmp_path / "model.npz")
+
+
+def test_a_divergence_is_explained_and_loses_nothing(model, trained, monkeypatch):
+    monkeypatch.setattr(amplifier, "fading_update", lambda b, *_: b._replace(w=np.nan * b.w))
+    with pytest.raises(ValueError, match="diverged"):
+        model.partial_fit(X, Y)
+    np.testing.assert_array_equal(model.weights_, trained.weights_)
 
 
 def test_new_settings_wait_for_the_next_fit(model, trained):
@@ -254,8 +287,9 @@ def test_bad_data_are_named_and_lose_nothing(model, trained, method, x, y, messa
 
 
 def test_a_failure_in_training_loses_nothing(model, trained):
-    with pytest.raises(ValueError, match="same units"):
-        model.partial_fit(1e200 * X, Y)
+    for x, y in [(1e200 * X, Y), (X, 1000 * Y)]:
+        with pytest.raises(ValueError, match="same units"):
+            model.partial_fit(x, y)
     with pytest.raises(ValueError, match="y is zero throughout"):
         model.fit(X, 0 * Y)
     np.testing.assert_array_equal(
@@ -272,6 +306,7 @@ def test_a_failure_in_training_loses_nothing(model, trained):
         {"steered": 0},
         {"hidden": 10**6},
         {"mirror": "no"},
+        {"offset": 0.1},
         {"delay": 5000},
         {"epochs": 0},
         {"truncated": 1},
