@@ -134,7 +134,9 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
 
         A few samples cannot settle the scales, the activation or the decay. So a model that
         was fitted on fewer than 256 keeps them, in a saved file too, and is fitted afresh
-        each time their number doubles. After an error or Ctrl-C the model is as it was.
+        each time their number doubles. A sample given again is not counted twice, unless some
+        batch repeats a sample: so send data with few possible values in batches, not singly.
+        After an error or Ctrl-C the model is as it was.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y)
@@ -146,9 +148,7 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
         draft = copy.copy(self)
         draft.n_samples_seen_ += len(inputs)
         if self.kept_ is not None:
-            draft.kept_ = _distinct(
-                *map(np.vstack, zip(self.kept_, (inputs, targets), strict=True))
-            )
+            draft.kept_ = _joined(self.kept_, (inputs, targets))
         with one_blas_thread():
             if draft.kept_ is None or len(draft.kept_[0]) < self.refit_at_:
                 draft._filter(inputs, targets)
@@ -272,7 +272,7 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
         share = 1 if fit.net.holomorphic else 0.5  # in the r form each part has half a variance
         self.covariance_ = _capped(share * self.noise_ * posterior.inverse, FIRST_DOUBT)
         (self.x_centre_, self.x_spread_), (self.y_centre_, self.y_spread_) = x_units, y_units
-        self.kept_ = _distinct(inputs, targets) if len(x) < WARM_UP else None
+        self.kept_ = (inputs.copy(), targets.copy()) if len(x) < WARM_UP else None
         self.refit_at_ = 2 * len(x)
         return fit
 
@@ -313,10 +313,21 @@ def _check_lengths(inputs: Array, targets: Array) -> None:
         raise ValueError(f"X has {len(inputs)} samples but y has {len(targets)}{transposed}")
 
 
-def _distinct(inputs: Array, targets: Array) -> tuple[Array, Array]:
-    """Drop repeated samples: a second pass over the same data is no new evidence."""
-    rows = np.sort(np.unique(np.hstack([inputs, targets]), axis=0, return_index=True)[1])
-    return inputs[rows], targets[rows]
+def _joined(old: tuple[Array, Array], new: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Add a batch of inputs and targets, less the samples that were given before.
+
+    A second pass over the same data is no new evidence. But if samples repeat within a batch,
+    as symbols do, then they recur by nature, and every one counts.
+    """
+
+    def distinct(samples: tuple[Array, Array]) -> Array:
+        return np.sort(np.unique(np.hstack(samples), axis=0, return_index=True)[1])
+
+    both = np.vstack([old[0], new[0]]), np.vstack([old[1], new[1]])
+    if any(len(distinct(batch)) < len(batch[0]) for batch in (old, new)):
+        return both
+    rows = distinct(both)
+    return both[0][rows], both[1][rows]
 
 
 def _capped(P: Array, most: float) -> Array:

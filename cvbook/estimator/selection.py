@@ -59,7 +59,7 @@ class Fit:
             self.net,
             inputs_for(self.net, x),
             y,
-            LevenbergMarquardt(tol=1e-4) if small else LBFGS(tol=1e-6),
+            LevenbergMarquardt(tol=1e-6) if small else LBFGS(tol=1e-6),
             self.w,
             weight_decay=decay,
             max_iter=max_iter if small else 10 * max_iter,

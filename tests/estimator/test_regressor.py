@@ -182,6 +182,21 @@ def test_repeated_passes_are_not_taken_for_clean_data():
     assert model.score(FRESH, square(400, seed=4)) > -0.3
 
 
+def test_symbols_that_recur_all_count():
+    symbols, rng = np.array([1, 1j, -1, -1j]), np.random.default_rng(0)
+    model = ComplexMLPRegressor(3, max_iter=8)
+    for x in rng.choice(symbols, (40, 8)):
+        model.partial_fit(x, x**2 + x)
+    assert model.kept_ is None and model.score(symbols, symbols**2 + symbols) > 0.999
+
+
+def test_a_reused_buffer_does_not_change_the_kept_samples():
+    x, y = X[:20].copy(), Y[:20].copy()
+    model = quick().partial_fit(x, y)
+    x[:], y[:] = 0, 0
+    np.testing.assert_equal(model.kept_, (X[:20], Y[:20, None]))
+
+
 @pytest.mark.parametrize("activation", [cv.Tanh(), cv.SplitTanh()])
 def test_process_noise_follows_a_drift(activation):
     x, turn = square(1500, 2, seed=10), np.exp(1j * np.linspace(0, 1, 1500))
