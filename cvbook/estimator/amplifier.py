@@ -20,6 +20,8 @@ from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
 PRIOR_VARIANCE = 0.3  # of a weight on the present sample; q samples away, this / (1 + |q|)²
 LEAST_NOISE = 1e-8
 EDGE_SHARE = 0.1  # rows with taps missing may add at most this share to a block's squared error
+WILD = 400  # a squared error above this many times the noise is a glitch, and counts for less
+GLITCHES = 30  # the most samples of a signal that may be dropped as wild
 FADING = 3  # after t rows, row s has the weight (s / t) ** FADING
 SMALLEST_BLOCK, LARGEST_BLOCK = 32, 512
 PREDICTION_ROWS = 2048
@@ -41,7 +43,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
     The network sees the nearby samples' envelopes, and their phases relative to the present
     one. It is trained by an extended Kalman filter. Signals are complex vectors at one sample
     rate and in any units, and count as zero outside their ends. They must share a carrier:
-    remove any frequency offset first.
+    remove any frequency offset first. A few wild samples do no harm.
 
     A setting left as None is chosen from the capture; short ones get smaller models.
 
@@ -109,7 +111,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
         An error leaves the model as it was. Ctrl-C ends training and keeps what it has learnt.
         """
         self._check_settings()
-        x, y = as_capture(x, y)
+        x, y = map(_tamed, as_capture(x, y))
         levels = _level(x, "x"), _level(y, "y")
         x, y = x / levels[0], y / levels[1]
         delay = _find_delay(x, y) if self.delay is None else int(self.delay)
@@ -137,7 +139,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
         if not hasattr(self, "weights_"):
             return self.fit(x, y)
         self._check_settings()
-        x, y = as_capture(x, y)
+        x, y = map(_tamed, as_capture(x, y))
         belief, prior = (
             Belief(self.weights_, self.information_),
             Prior(self.start_, self.precision_),
@@ -279,6 +281,16 @@ def _network(
     return GainNetwork(lags, window(span), window(steered), hidden, mirror, offset)
 
 
+def _tamed(signal: Array) -> Array:
+    """Zero the few samples, if any, that stand far above all the others.
+
+    Their rows then fit badly, and so count for little.
+    """
+    rank = len(signal) - 1 - min(len(signal) // 100, GLITCHES)
+    ceiling = 3 * np.partition(abs(signal), rank)[rank]
+    return np.where(abs(signal) > ceiling, 0, signal) if ceiling else signal
+
+
 def _level(signal: Array, name: str) -> float:
     """Return a typical modulus: the RMS for a Gaussian signal, but unmoved by silent gaps."""
     peak = abs(signal).max()
@@ -328,9 +340,10 @@ def _learn(
     innovation, noise = y - prediction, state.noise
     squares = abs(innovation) ** 2
     if not edges.all():
-        noise = max(0.7 * noise + 0.3 * float(squares[~edges].mean()), LEAST_NOISE)
-    allowance = EDGE_SHARE * len(y) / max(edges.sum(), 1)
-    variances = np.where(edges, np.maximum(noise, squares / allowance), noise)
+        recent = float(np.minimum(squares[~edges], WILD * noise).mean())
+        noise = max(0.7 * noise + 0.3 * recent, LEAST_NOISE)
+    allowance = np.where(edges, EDGE_SHARE * len(y) / max(edges.sum(), 1), WILD)
+    variances = np.maximum(noise, squares / allowance)
     whiten = np.tile(np.sqrt(2 / variances), 2)  # each part carries half of the variance
     H *= whiten[:, None]
     whitened = whiten * np.concatenate([innovation.real, innovation.imag])

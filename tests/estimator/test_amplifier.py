@@ -246,6 +246,15 @@ def test_a_file_whose_parts_disagree_is_refused(model, tmp_path, change):
         load(tmp_path / "model.npz")
 
 
+@pytest.mark.parametrize("size", [3, 30, 3000])
+@pytest.mark.parametrize("side", [0, 1], ids=["x", "y"])
+def test_a_glitch_does_not_spoil_the_fit(side, size):
+    signals = capture(0, 4000)
+    signals[side][[700, 701, 2900]] = size
+    model = small().fit(*signals)
+    assert model.delay_ == 0 and error(model) < -45
+
+
 def test_a_divergence_is_explained_and_loses_nothing(model, trained, monkeypatch):
     monkeypatch.setattr(amplifier, "fading_update", lambda b, *_: b._replace(w=np.nan * b.w))
     with pytest.raises(ValueError, match="diverged"):
