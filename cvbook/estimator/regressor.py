@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from cvbook.activations import Activation, AmplitudePhase, SplitTanh, Tanh
 from cvbook.checks import Array, as_finite, as_samples, check_count, check_number, count_reals
 from cvbook.estimator.columns import Units, check_labels, labels, root_mean_square
+from cvbook.estimator.copies import joined, without_copies
 from cvbook.estimator.selection import Fit, Posterior, inputs_for, select
 from cvbook.estimator.storage import Storable
 from cvbook.filters import EKF
@@ -40,8 +41,8 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
 
     Every column is centred and scaled, so its units do not matter. The network has a linear
     bypass. It is trained by Levenberg–Marquardt (L-BFGS if it is large) at a falling weight
-    decay, and the fit with the best Bayesian evidence is kept. The evidence assumes
-    independent noise: if rows are copies of one another, give ``weight_decay`` yourself.
+    decay, and the fit with the best Bayesian evidence is kept. Exact copies of a row count
+    once, unless the data are discrete or ``weight_decay`` is given.
 
     Real targets give real predictions. A model fitted on real inputs or targets refuses
     complex ones; to allow them, fit on ``X + 0j`` or ``y + 0j``.
@@ -148,7 +149,7 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
         draft = copy.copy(self)
         draft.n_samples_seen_ += len(inputs)
         if self.kept_ is not None:
-            draft.kept_ = _joined(self.kept_, (inputs, targets))
+            draft.kept_ = joined(self.kept_, (inputs, targets))
         with one_blas_thread():
             if draft.kept_ is None or len(draft.kept_[0]) < self.refit_at_:
                 draft._filter(inputs, targets)
@@ -253,6 +254,10 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
 
     def _fit(self, inputs: Array, targets: Array) -> Fit:
         """Set the scales, the network, its weights and the filter's start from these samples."""
+        self.kept_ = (inputs.copy(), targets.copy()) if len(inputs) < WARM_UP else None
+        self.refit_at_ = 2 * len(inputs)
+        if self.weight_decay is None:
+            inputs, targets = without_copies(inputs, targets)
         x_units, y_units = Units.of(inputs), Units.of(targets)
         x, y = x_units.remove(inputs), y_units.remove(targets)
         generator = np.random.default_rng(self.seed)
@@ -272,8 +277,6 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
         share = 1 if fit.net.holomorphic else 0.5  # in the r form each part has half a variance
         self.covariance_ = _capped(share * self.noise_ * posterior.inverse, FIRST_DOUBT)
         (self.x_centre_, self.x_spread_), (self.y_centre_, self.y_spread_) = x_units, y_units
-        self.kept_ = (inputs.copy(), targets.copy()) if len(x) < WARM_UP else None
-        self.refit_at_ = 2 * len(x)
         return fit
 
     def _filter(self, inputs: Array, targets: Array) -> None:
@@ -311,23 +314,6 @@ def _check_lengths(inputs: Array, targets: Array) -> None:
     if len(inputs) != len(targets):
         transposed = "; X looks transposed" if inputs.shape[-1] == len(targets) else ""
         raise ValueError(f"X has {len(inputs)} samples but y has {len(targets)}{transposed}")
-
-
-def _joined(old: tuple[Array, Array], new: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Add a batch of inputs and targets, less the samples that were given before.
-
-    A second pass over the same data is no new evidence. But if samples repeat within a batch,
-    as symbols do, then they recur by nature, and every one counts.
-    """
-
-    def distinct(samples: tuple[Array, Array]) -> Array:
-        return np.sort(np.unique(np.hstack(samples), axis=0, return_index=True)[1])
-
-    both = np.vstack([old[0], new[0]]), np.vstack([old[1], new[1]])
-    if any(len(distinct(batch)) < len(batch[0]) for batch in (old, new)):
-        return both
-    rows = distinct(both)
-    return both[0][rows], both[1][rows]
 
 
 def _capped(P: Array, most: float) -> Array:

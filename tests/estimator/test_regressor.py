@@ -182,6 +182,20 @@ def test_repeated_passes_are_not_taken_for_clean_data():
     assert model.score(FRESH, square(400, seed=4)) > -0.3
 
 
+@pytest.mark.parametrize("rows", [np.arange(120) % 40, np.random.default_rng(0).choice(60, 60)])
+def test_copied_rows_are_not_taken_for_clean_data(rows):
+    y = X[:60, 0] + 0.3 * square(60, seed=9)
+    model = quick(weight_decay=None).fit(X[rows], y[rows])
+    assert model.score(FRESH, FRESH[:, 0]) > 0.95
+
+
+def test_counts_of_discrete_rows_set_the_mean():
+    x = np.repeat(np.linspace(0, 1, 50), 6)
+    y = np.tile(np.arange(6), 50) < 1 + 4 * x
+    model = quick(weight_decay=None).fit(x, 1.0 * y)
+    np.testing.assert_allclose(model.predict([0.1, 0.9]), [2 / 6, 5 / 6], atol=0.1)
+
+
 def test_symbols_that_recur_all_count():
     symbols, rng = np.array([1, 1j, -1, -1j]), np.random.default_rng(0)
     model = ComplexMLPRegressor(3, max_iter=8)
