@@ -58,10 +58,10 @@ def bfgs():
 
 def iteration():
     def ours(w):
-        return cv.train(*PROBLEM, cv.BFGS(), w, max_iter=100).iterations == 100
+        return cv.train(*PROBLEM, cv.BFGS(), w, max_iter=1000).iterations == 1000
 
-    rivals = by_threads("SciPy", peers.scipy_bfgs(*PROBLEM, 100))
-    race("One BFGS iteration", PROBLEM[0].init(seed=2027, starts=5), ours, rivals, per=100)
+    rivals = by_threads("SciPy", peers.scipy_bfgs(*PROBLEM, 1000))
+    race("One BFGS iteration", PROBLEM[0].init(seed=2027, starts=5), ours, rivals, per=1000)
 
 
 def lm():
@@ -85,7 +85,7 @@ def xor():
 def ekf():
     net = cv.MLP((1, 61, 1))  # 184 complex weights
     rng = np.random.default_rng(0)
-    x = rng.uniform(-1, 1, (512, 1)) + 1j * rng.uniform(-1, 1, (512, 1))
+    x = rng.uniform(-1, 1, (2048, 1)) + 1j * rng.uniform(-1, 1, (2048, 1))
     y = np.sin(x)
     method = cv.EKF(p0=0.1, noise=0.1)
 

@@ -18,10 +18,10 @@ CORRECTIONS = 4
 
 
 def gram(A: Array, outer: bool) -> Array:
-    """Return the upper triangle of A Aᴴ if ``outer``, or else of Aᴴ A."""
+    """Return the lower triangle of A Aᴴ if ``outer``, or else of Aᴴ A."""
     if A.dtype == complex:
-        return blas.zherk(1.0, A, trans=0 if outer else 2)
-    return blas.dsyrk(1.0, A, trans=0 if outer else 1)
+        return blas.zherk(1.0, A, trans=0 if outer else 2, lower=True)
+    return blas.dsyrk(1.0, A, trans=0 if outer else 1, lower=True)
 
 
 def back(J: Array, v: Array) -> Array:
@@ -64,9 +64,14 @@ class LinearModel:
         self.shift = damping + self.ridge
         A = self.normal.copy("F")
         np.einsum("ii->i", A)[:] += self.shift
-        potrf, self.potrs = get_lapack_funcs(("potrf", "potrs"), (A,))
-        self.factor, failed = potrf(A, overwrite_a=True, clean=False)
+        potrf = get_lapack_funcs("potrf", (A,))
+        self.factor, failed = potrf(A, lower=True, overwrite_a=True, clean=False)
         return not failed
+
+    def solve(self, b: Array) -> Array:
+        """Solve L Lᴴ x = b. For one vector, two calls of BLAS are faster than one of LAPACK."""
+        trsv = blas.get_blas_funcs("trsv", (self.factor, b))
+        return trsv(self.factor, trsv(self.factor, b, lower=True), lower=True, trans=2)
 
     def step(self, miss: Array | None = None) -> Array:
         """Solve for d, with ``miss`` added to the errors."""
@@ -75,9 +80,9 @@ class LinearModel:
             error = self.error if miss is None else self.error + miss
             if self.ridge:
                 error = error - self.J @ shrink
-            return -shrink - back(self.J, self.potrs(self.factor, error)[0]) / self.D**2
+            return -shrink - back(self.J, self.solve(error)) / self.D**2
         slope = self.slope if miss is None else self.slope + back(self.J, miss)
-        return -self.potrs(self.factor, slope / self.D)[0] / self.D
+        return -self.solve(slope / self.D) / self.D
 
 
 @dataclass(frozen=True)
