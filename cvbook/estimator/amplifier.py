@@ -66,7 +66,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
 
     Attributes:
         n_parameters_: The number of real weights.
-        network_: The architecture, a :class:`~cvbook.estimator.gain_network.GainNetwork`.
+        network_: The architecture, a ``GainNetwork``.
         weights_: Its weights, for signals divided by ``levels_``.
         levels_: The typical moduli of x and of y.
         delay_: The delay, as given or found.

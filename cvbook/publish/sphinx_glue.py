@@ -65,6 +65,12 @@ def describe_figures(app: Sphinx, doctree: nodes.document) -> None:
                 image["alt"] = forms["text/plain"].astext()
 
 
+def escape_bars(app: Sphinx, kind: str, name: str, *rest: Any) -> None:
+    """In the docstrings |z| is a modulus, which reStructuredText would take for a substitution."""
+    lines = rest[-1]
+    lines[:] = [line.replace("|", r"\|") for line in lines]
+
+
 def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """sphinx-thebe is always loaded. The book does not use it, and its script throws."""
     context["script_files"] = [
@@ -76,6 +82,7 @@ def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], t
 
 def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("config-inited", configure)
+    app.connect("autodoc-process-docstring", escape_bars)
     app.connect("doctree-read", fold_solution_code)
     app.connect("doctree-read", describe_figures)
     app.connect("html-page-context", drop_thebe, priority=900)
