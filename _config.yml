@@ -30,6 +30,7 @@ sphinx:
     autodoc_preserve_defaults: true
     bibtex_reference_style: author_year
     bibtex_default_style: plain
+    html_context: {default_mode: auto}
     html_show_sourcelink: false
     html_theme_options:
       navbar_persistent: []

@@ -57,7 +57,7 @@ class Explorer:
 
     def widget(self) -> ipywidgets.VBox:
         """Return the sliders and the picture, which is redrawn when they move."""
-        picture = ipywidgets.Image(value=quick_png(self.still), tooltip=self.alt)
+        picture = ipywidgets.Image(value=quick_png(self.still))
         picture.layout.width, picture.layout.max_width = "720px", "100%"
         controls = [
             ipywidgets.SelectionSlider(

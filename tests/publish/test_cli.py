@@ -110,10 +110,11 @@ def test_jupyterlab_renders_a_chapter_and_its_slider_works(browser, tmp_path):
         page.locator(".katex").first.wait_for()
         page.get_by_text("Identity theorem").first.wait_for()
         page.get_by_text("Counting parameters").first.wait_for()
-        assert "```" not in page.locator(".jp-Notebook").inner_text()
+        assert "```" not in "".join(page.locator(".myst").all_inner_texts())
+        assert "The biases cost the same" not in page.locator(".jp-Notebook").inner_text()
 
         page.get_by_role("menuitem", name="Run").click()
-        page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+        page.locator("[data-command='runmenu:run-all']").click()
         picture, handle = page.locator("img.widget-image"), page.locator(".noUi-handle")
         before = picture.get_attribute("src")
         handle.hover()

@@ -112,7 +112,7 @@ def test_the_pdf_has_contents_figures_and_solutions(built, needs_browser):
     assert len(entries) == len(PAGES)
     for name, number in entries[1:]:
         text = pages[int(number) - 1].extract_text()
-        assert "".join(text.split()).startswith("".join(name.split()))
+        assert "".join(name.split()) in "".join(text.split())[:150]  # list numbers may come first
         assert text.endswith(number)
     starts = {name: int(number) for name, number in entries}
     assert starts["For the lecturer"] - starts["Wirtinger rules"] == 1
