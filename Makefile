@@ -19,7 +19,7 @@ test: $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(NBVAL) chapters tests --ignore $(LONG)
 
 test-long: $(VENV)/.test
-	$(BIN)/pytest $(NBVAL) $(LONG)
+	$(BIN)/pytest $(NBVAL) --nbval-cell-timeout 3600 $(LONG)
 
 refresh: $(VENV)/.book
 	$(BIN)/cvbook refresh chapters/$(or $(CHAPTER),$(error name one, as in make refresh CHAPTER=bfgs)).ipynb
