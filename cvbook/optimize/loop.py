@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -19,7 +18,6 @@ from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
 Callback = Callable[[State], object]
 Iterates = Generator[State, Array | None, Status]
 
-THREADED_WEIGHTS = 1000  # below this, waking a second BLAS thread costs more than it saves
 QUIET_ITERATIONS = 5
 
 
@@ -92,10 +90,9 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
     iterates = method.iterate(objective, starts if method.stacked else starts[0])
     ledger = Ledger(starts, options.record)
     progress = Progress(max_iter, "it", options.progress)
-    threads = one_blas_thread() if starts.shape[1] < THREADED_WEIGHTS else nullcontext()
     settling, going = None, None
     # A trial may land on a pole or outside the domain; the methods deal with what comes back.
-    with threads, np.errstate(all="ignore"):
+    with one_blas_thread(), np.errstate(all="ignore"):
         try:
             while len(ledger.live):
                 try:

@@ -55,7 +55,10 @@ _runs = 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The setting is global, so overlapping runs share it."""
+    """Hold BLAS to one thread, since NumPy's pool and SciPy's would compete for the cores.
+
+    The setting is global, so overlapping runs share it.
+    """
     global _runs
     with _lock:
         if _runs == 0:
