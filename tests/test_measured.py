@@ -126,9 +126,6 @@ def test_nmse_refuses(arguments, message):
         nmse(*arguments)
 
 
-@pytest.mark.skipif(
-    not (measured.cache_folder() / measured.WHEEL).is_file(), reason="OpenDPD is not in the cache"
-)
 def test_the_memory_polynomial_gives_its_published_figure():
     def terms(x):
         padded = np.pad(x, (19, 0))
