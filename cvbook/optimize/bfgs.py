@@ -60,7 +60,7 @@ class InverseHessian(Curvature):
         self.scale, self.dtype, self.method = scale, w.dtype, method
         index = np.arange(-(-self.n // PAD) * PAD)
         self.widths = (index // PAD + 1) * PAD
-        self.rows = aligned_zeros(self.widths.sum())
+        self.rows = aligned_zeros(int(self.widths.sum()))
         self.rows[np.cumsum(self.widths) - self.widths + index] = 1
         self.padded = aligned_zeros(3 * len(index)).reshape(3, -1)
         self.s, self.v, self.g = self.padded[:, : self.n]

@@ -51,8 +51,8 @@ class LinearModel:
                 self.normal = self.normal + gram(self.J, outer=False)
         self.D2 = np.maximum(D2, self.columns) if objective.own_units else np.ones(len(self.w))
         # An unknown that has almost no effect must not be free to run away.
-        size = abs(self.w).max()
-        least = point.loss / size**2 if objective.own_units and size > 1e-100 else 0.0
+        reach = abs(self.w).max()
+        least = point.loss / reach**2 if objective.own_units and reach > 1e-100 else 0.0
         self.D = np.sqrt(np.where(self.D2 > 0, np.maximum(self.D2, least), 1.0))
         if self.wide:
             self.normal = gram(self.J * (1 / self.D) if objective.own_units else self.J, outer=True)
