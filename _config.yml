@@ -40,5 +40,5 @@ sphinx:
     nb_code_prompt_hide: Hide the plotting code
     nb_code_prompt_show: Show the plotting code
     nb_ipywidgets_js: {}
-    nitpick_ignore_regex: [["py:.*", "(numpy|collections|pathlib|typing)\\..*"]]
+    nitpick_ignore_regex: [["py:.*", "(?!cvbook).*"]]  # the types of other packages
     nb_mime_priority_overrides: [[html, text/html, 5]]

@@ -1,6 +1,7 @@
 """Build the site from the stored outputs, and serve it on loopback."""
 
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -30,7 +31,10 @@ def build(destination: Path, root: Path | None = None) -> None:
             shutil.copyfile(file, source / name)
         builder = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
         options = ["build", str(source), "--warningiserror", "--keep-going", "--all", "-n", "-q"]
-        done = subprocess.run([*builder, *options], capture_output=True, text=True, cwd=work)
+        plain = os.environ | {"NO_COLOR": "1"}
+        done = subprocess.run(
+            builder + options, capture_output=True, text=True, cwd=work, env=plain
+        )
         if done.returncode:
             raise PublishError(f"the site did not build:\n{done.stderr.strip()}")
         shutil.copytree(source / "_build" / "html", destination, dirs_exist_ok=True)
