@@ -9,7 +9,7 @@ from cvbook.mlp import MLP, NetworkLoss, Seed
 from cvbook.optimize.bfgs import BFGS
 from cvbook.optimize.loop import Callback, Method, Options, check_method, run, run_one
 from cvbook.optimize.result import Result, Status, join
-from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
+from cvbook.optimize.runtime import Progress, warn_interrupted
 
 REDRAWS = 100
 GROUP_ENTRIES = 2**20  # the numbers in the largest array of a group of starts
@@ -128,5 +128,4 @@ def train_many(
 
 
 def _train_group(method: Method, loss: NetworkLoss, starts: Array, options: Options) -> Result:
-    with one_blas_thread():
-        return run(method, loss, stacks.arrange(starts), options)
+    return run(method, loss, stacks.arrange(starts), options)
