@@ -1,10 +1,13 @@
 """Rules for the whole test run, the notebooks included."""
 
 import os
+from functools import partialmethod
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import nbformat
 import pytest
+from jupyter_client import KernelManager
 from nbval.plugin import IPyNbCell
 
 os.environ["CVBOOK_PROGRESS"] = "0"
@@ -13,6 +16,23 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each worker's kernels keep to one core
 
 MOVE_CONTROLS = (Path(__file__).parent / "tests" / "live_widgets.py").read_text(encoding="utf-8")
+
+
+def pytest_configure(config):
+    """Give this process's kernels their own Unix sockets and IPython profile.
+
+    Jupyter picks TCP ports before a kernel binds them, so two kernels that start together can be
+    given the same port, and one of them dies.
+    """
+    folder = TemporaryDirectory(prefix="cvbook-")
+    config.add_cleanup(folder.cleanup)
+    os.environ["IPYTHONDIR"] = folder.name
+    KernelManager.__init__ = partialmethod(
+        KernelManager.__init__, transport="ipc", ip=f"{folder.name}/kernel"
+    )
+    # nbval discards a kernel's stderr, the only record of why it failed to start.
+    start = KernelManager.start_kernel
+    KernelManager.start_kernel = lambda self, stderr=None, **options: start(self, **options)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,9 +19,7 @@ COMMAND = [sys.executable, "-c", "import sys, cvbook.publish.cli as c; sys.exit(
 @contextmanager
 def running(*arguments, marker, **options):
     """Run a server command, and yield the address on its first line that has the marker."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [*COMMAND, *arguments, "--no-browser", "--port", str(port)]
+    command = [*COMMAND, *arguments, "--no-browser", "--port", "0"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options
     ) as process:
