@@ -10,7 +10,7 @@ import numpy as np
 from cvbook import stacks
 from cvbook.activations import Activation, First, Linear
 from cvbook.checks import Array
-from cvbook.stacks import adjoint, product
+from cvbook.stacks import adjoint, gram, product
 
 
 def with_ones(a: Array, one: float = 1.0) -> Array:
@@ -85,6 +85,22 @@ class Pass:
             np.multiply(delta[..., None, :, :], a[..., None, :, None, :], out=part)
             start += units * fan_in
         return out.transpose(*range(len(stack)), -2, -1, -3)
+
+    def kernel(self, seeds: Array) -> Array:
+        """Return the lower triangle of J Jᴴ, where J holds the rows of :meth:`sensitivities`.
+
+        A layer's part of a row is the outer product of δ and a, so two rows multiply to
+        (δ · δ̄′)(a · ā′). That costs units + inputs operations instead of units × inputs.
+        """
+        count, samples = len(seeds), self.output.shape[-1]
+        total = np.zeros((count, samples, count, samples), seeds.dtype)
+        for delta, a in zip(self.backward(seeds[:, :, None]), self.inputs, strict=True):
+            # BLAS fills columns, so its lower triangles are the upper ones of these transposes.
+            deltas = gram(delta.mT.reshape(-1, delta.shape[1]), outer=True).T
+            deltas, inputs = deltas.reshape(count, delta.shape[2], count, -1), adjoint(a) @ a
+            for seed in range(count):
+                total[seed, :, seed:] += deltas[seed, :, seed:] * inputs[:, None]
+        return total.reshape(count * samples, -1).T
 
     def curvature(self, error: Array, changes: list[Array]) -> Array:
         """Return the rate of change of :meth:`gradient` as the matrices move by ``changes``."""

@@ -228,3 +228,7 @@ class NetworkPoint(SquaresPoint):
         rows = self.forward.sensitivities(self.objective.net.seeds)
         H = to_r(rows.conj()) if self.objective.real_form else rows
         return Linearization(H, self.errors(), self.forward.output)
+
+    def kernel(self) -> Array:
+        kernel = self.forward.kernel(self.objective.net.seeds)
+        return kernel.real if self.objective.real_form else kernel

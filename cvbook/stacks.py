@@ -90,6 +90,13 @@ def subtract_product(c: Array, a: Array, b: Array) -> None:
             gemm(-1.0, b[start].T, a[start].T, 1.0, c[start].T, overwrite_c=True)
 
 
+def gram(A: Array, outer: bool) -> Array:
+    """Return the lower triangle of A Aᴴ if ``outer``, or else of Aᴴ A, for one matrix."""
+    if A.dtype == complex:
+        return blas.zherk(1.0, A, trans=0 if outer else 2, lower=True)
+    return blas.dsyrk(1.0, A, trans=0 if outer else 1, lower=True)
+
+
 def squared_norm(a: Array) -> Any:
     """Return Σ |entry|² of a matrix as a float, or of each matrix in a stack."""
     if a.ndim == 2:

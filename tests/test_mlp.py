@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cvbook as cv
 from cvbook import wirtinger
+from cvbook.mlp import NetworkLoss
 
 VARIANTS = [
     cv.MLP(sizes, hidden=g, output=g if bypass else None, dtype=dtype, bypass=bypass)
@@ -38,6 +39,16 @@ def test_derivatives_match_differences(net):
     to_r, from_r = (np.array,) * 2 if net.dtype is float else (wirtinger.to_r, wirtinger.from_r)
     half, _ = wirtinger.derivatives(lambda r: to_r(net.gradient(from_r(r), x, y)), to_r(w))
     assert_allclose(net.hessian(w, x, y), 2 * half, 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("samples", [1, 5])
+@pytest.mark.parametrize("net", VARIANTS, ids=repr)
+def test_the_kernel_is_the_jacobian_times_its_adjoint(net, samples):
+    point = NetworkLoss(net, *teacher_data(net, samples)).at(net.init(1, 0.8))
+    H = point.linearize().H
+    H = H.reshape(-1, H.shape[-1])
+    assert point.kernel().dtype == H.dtype
+    assert_allclose(np.tril(point.kernel()), np.tril(H @ H.conj().T), 1e-11, 1e-11)
 
 
 def test_hessian_of_a_linear_model_with_many_samples():

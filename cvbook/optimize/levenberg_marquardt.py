@@ -11,17 +11,11 @@ from cvbook.optimize.line_search import EPSILON, diagnose, length
 from cvbook.optimize.loop import Iterates, Method
 from cvbook.optimize.objective import Squares, SquaresPoint
 from cvbook.optimize.result import State, Status
+from cvbook.stacks import gram
 from cvbook.wirtinger import from_r, inner, to_r
 
 STORED_ENTRIES = 2**22  # a tall Jacobian with more entries is used piece by piece
 CORRECTIONS = 4
-
-
-def gram(A: Array, outer: bool) -> Array:
-    """Return the lower triangle of A Aᴴ if ``outer``, or else of Aᴴ A."""
-    if A.dtype == complex:
-        return blas.zherk(1.0, A, trans=0 if outer else 2, lower=True)
-    return blas.dsyrk(1.0, A, trans=0 if outer else 1, lower=True)
 
 
 def back(J: Array, v: Array) -> Array:
@@ -54,10 +48,12 @@ class LinearModel:
         reach = abs(self.w).max()
         least = point.loss / reach**2 if objective.own_units and reach > 1e-100 else 0.0
         self.D = np.sqrt(np.where(self.D2 > 0, np.maximum(self.D2, least), 1.0))
-        if self.wide:
-            self.normal = gram(self.J * (1 / self.D) if objective.own_units else self.J, outer=True)
-        else:
+        if not self.wide:
             self.normal /= np.outer(self.D, self.D)
+        elif objective.own_units:
+            self.normal = gram(self.J * (1 / self.D), outer=True)
+        else:
+            self.normal = point.kernel()
 
     def factorize(self, damping: float) -> bool:
         """Prepare to solve at this damping. Return False if it is too small to do so."""

@@ -45,6 +45,10 @@ class SquaresPoint(Point):
     def linearize(self) -> Linearization:
         """Return the errors and their Jacobian."""
 
+    def kernel(self) -> Array:
+        """Return the lower triangle of H Hᴴ. It is not asked for if there are ``own_units``."""
+        raise NotImplementedError
+
 
 class Squares(Objective):
     """The loss Σ |error|² / samples + weight_decay · ‖w‖²."""
