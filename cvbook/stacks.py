@@ -54,7 +54,7 @@ def adjoint(a: Array) -> Array:
 def product(a: Array, b: Array) -> Array:
     """Return a @ b. Either may be one matrix for all the starts, and b may have one more axis."""
     if a.ndim == 2 == b.ndim or not (is_interleaved(a) or is_interleaved(b)):
-        return a @ b
+        return a * b if a.shape[-1] == 1 else a @ b  # matmul is slow on an outer product
     starts = len(a) if a.ndim == 3 else b.shape[-3]
     out = np.empty((*b.shape[:-3], a.shape[-2], b.shape[-1], starts), np.result_type(a, b))
     for extra in np.ndindex(b.shape[:-3]):
