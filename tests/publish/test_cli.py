@@ -105,16 +105,19 @@ def test_jupyterlab_renders_a_chapter_and_its_slider_works(browser, tmp_path):
         page.set_default_timeout(120_000)
         page.goto(address.replace("/lab?", "/lab/tree/first_network.ipynb?"))
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        page.locator(".katex").first.wait_for()
-        page.get_by_text("Identity theorem").first.wait_for()
-        page.get_by_text("Counting parameters").first.wait_for()
-        assert "```" not in "".join(page.locator(".myst").all_inner_texts())
+        rendered = page.locator(".myst")  # a cell's hidden editor may hold the same words
+        rendered.locator(".katex").first.wait_for()
+        rendered.get_by_text("Identity theorem").first.wait_for()
+        rendered.get_by_text("Counting parameters").first.wait_for()
+        assert "```" not in "".join(rendered.all_inner_texts())
         assert "The biases cost the same" not in page.locator(".jp-Notebook").inner_text()
 
         page.get_by_role("menuitem", name="Run").click()
         page.locator("[data-command='runmenu:run-all']").click()
         picture, handle = page.locator("img.widget-image"), page.locator(".noUi-handle")
         before = picture.get_attribute("src")
+        busy = page.locator(".jp-InputPrompt", has_text="*")
+        expect(busy).to_have_count(0, timeout=120_000)  # new outputs could move the handle
         handle.hover()
         box = handle.bounding_box()
         page.mouse.down()
