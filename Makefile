@@ -1,12 +1,14 @@
-PYTHON ?= python3
+WINDOWS = $(filter Windows_NT,$(OS))
+PYTHON ?= $(if $(WINDOWS),python,python3)
+SCRIPTS = $(if $(WINDOWS),Scripts,bin)
 VENV ?= .venv
-BIN = $(VENV)/bin
+BIN = $(VENV)/$(SCRIPTS)
 # CONSTRAINTS= (empty) installs the newest versions that the ranges allow.
 CONSTRAINTS ?= -c constraints.txt
 LONG = chapters/width.ipynb
 NBVAL = --nbval --nbval-current-env --nbval-sanitize-with cvbook/publish/sanitize.cfg
 
-.PHONY: book test test-long refresh bench bench-wide
+.PHONY: book test test-long refresh bench bench-wide bench-standard
 
 book: $(VENV)/.book
 	$(BIN)/cvbook read $(if $(PORT),--port $(PORT))
@@ -25,11 +27,14 @@ refresh: $(VENV)/.book
 	$(BIN)/cvbook refresh chapters/$(or $(CHAPTER),$(error name one, as in make refresh CHAPTER=bfgs)).ipynb
 
 bench: $(VENV)-bench/.peers
-	$(VENV)-bench/bin/python benchmarks/compare.py $(ROWS)
+	$(VENV)-bench/$(SCRIPTS)/python benchmarks/compare.py $(ROWS)
 
 bench-wide: $(VENV)/.book
 	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/widgets.py
+
+bench-standard: $(VENV)/.book
+	$(BIN)/python benchmarks/standard.py
 
 $(VENV)/.book $(VENV)/.test: $(VENV)/.%: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -38,5 +43,5 @@ $(VENV)/.book $(VENV)/.test: $(VENV)/.%: pyproject.toml constraints.txt
 
 $(VENV)-bench/.peers: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv $(VENV)-bench
-	$(VENV)-bench/bin/python -m pip install --quiet $(CONSTRAINTS) -e . -r benchmarks/requirements.txt
+	$(VENV)-bench/$(SCRIPTS)/python -m pip install --quiet $(CONSTRAINTS) -e . -r benchmarks/requirements.txt
 	touch $@

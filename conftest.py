@@ -22,14 +22,15 @@ def pytest_configure(config):
     """Give this process's kernels their own Unix sockets and IPython profile.
 
     Jupyter picks TCP ports before a kernel binds them, so two kernels that start together can be
-    given the same port, and one of them dies.
+    given the same port, and one of them dies. Windows has no such sockets, and keeps TCP.
     """
     folder = TemporaryDirectory(prefix="cvbook-")
     config.add_cleanup(folder.cleanup)
     os.environ["IPYTHONDIR"] = folder.name
-    KernelManager.__init__ = partialmethod(
-        KernelManager.__init__, transport="ipc", ip=f"{folder.name}/kernel"
-    )
+    if os.name != "nt":
+        KernelManager.__init__ = partialmethod(
+            KernelManager.__init__, transport="ipc", ip=f"{folder.name}/kernel"
+        )
     # nbval discards a kernel's stderr, the only record of why it failed to start.
     start = KernelManager.start_kernel
     KernelManager.start_kernel = lambda self, stderr=None, **options: start(self, **options)

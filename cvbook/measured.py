@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from platformdirs import user_cache_path
 from scipy.linalg import norm
 
 from cvbook.checks import Array, as_finite, check_count
@@ -94,8 +95,6 @@ def cache_folder() -> Path:
     """Return the folder in which downloads are kept."""
     if chosen := os.environ.get("CVBOOK_CACHE"):
         return Path(chosen).expanduser()
-    from platformdirs import user_cache_path
-
     return user_cache_path("cvbook", appauthor=False)
 
 

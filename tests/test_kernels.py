@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from nbval.kernel import CURRENT_ENV_KERNEL_NAME, RunningKernel
 
@@ -6,7 +8,7 @@ def test_a_kernel_needs_no_port_that_another_could_take():
     kernel = RunningKernel(CURRENT_ENV_KERNEL_NAME)
     transport = kernel.km.get_connection_info()["transport"]
     kernel.stop()
-    assert transport == "ipc"
+    assert transport == ("tcp" if os.name == "nt" else "ipc")
 
 
 def test_a_kernel_that_dies_at_the_start_says_why(capfd, monkeypatch, tmp_path):

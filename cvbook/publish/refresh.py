@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import nbformat
+from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
@@ -17,8 +18,8 @@ METADATA = {
 
 
 def execute(notebook: NotebookNode, frames: bool = False, allow_errors: bool = False) -> None:
-    """Run every cell in a new kernel, with no progress bars."""
-    NotebookClient(
+    """Run every cell in a new kernel of this Python, with no progress bars."""
+    client = NotebookClient(
         notebook,
         timeout=None,
         kernel_name="python3",
@@ -27,7 +28,10 @@ def execute(notebook: NotebookNode, frames: bool = False, allow_errors: bool = F
         coalesce_streams=True,
         store_widget_state=False,
         extra_arguments=["--IPKernelApp.log_level=ERROR"],
-    ).execute(env=os.environ | {"CVBOOK_PROGRESS": "0", "CVBOOK_FRAMES": str(int(frames))})
+    )
+    # With no folders to search, "python3" is the kernel of this Python, not one of the user's.
+    client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
+    client.execute(env=os.environ | {"CVBOOK_PROGRESS": "0", "CVBOOK_FRAMES": str(int(frames))})
 
 
 def stable_content(notebook: NotebookNode) -> str:

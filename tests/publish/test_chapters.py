@@ -1,5 +1,6 @@
 """The patterns that every chapter keeps, and the checks on its outputs."""
 
+import json
 import re
 import subprocess
 import sys
@@ -98,3 +99,22 @@ def test_refresh_writes_only_what_changed(tmp_path):
     stored = path.read_bytes()
     assert read(path).cells[0].outputs[0].text.startswith("4 ≈")
     assert not refresh(path) and path.read_bytes() == stored
+
+
+def test_refresh_uses_this_python_and_not_the_users_kernel(tmp_path, monkeypatch):
+    kernel = tmp_path / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    spec = {
+        "argv": [str(tmp_path / "another-python")],
+        "display_name": "Mine",
+        "language": "python",
+    }
+    (kernel / "kernel.json").write_text(json.dumps(spec), encoding="utf-8")
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    cell = nbformat.v4.new_code_cell("import sys; print(sys.executable)")
+    execute(nbformat.v4.new_notebook(cells=[cell]))
+    assert cell.outputs[0].text.strip() == sys.executable
+
+
+def test_the_rules_for_outputs_read_alike_in_every_locale():
+    assert SANITIZE.read_bytes().isascii()
