@@ -17,7 +17,7 @@ from cvbook.mlp import MLP
 from cvbook.optimize.bfgs import BFGS
 from cvbook.optimize.descent import SteepestDescent
 from cvbook.optimize.fixed_rate import Adam, Momentum
-from cvbook.optimize.functions import least_squares, minimize
+from cvbook.optimize.functions import check_gradient, least_squares, minimize
 from cvbook.optimize.lbfgs import LBFGS
 from cvbook.optimize.levenberg_marquardt import LevenbergMarquardt
 from cvbook.optimize.result import Result, State, Status
@@ -49,6 +49,7 @@ __all__ = [
     "Status",
     "SteepestDescent",
     "Tanh",
+    "check_gradient",
     "datasets",
     "filter_update",
     "least_squares",

@@ -9,6 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
+EPSILON = float(np.finfo(float).eps)
+
+FEW_UNKNOWNS = 50
+"""The most real unknowns that a probe, or a check of a gradient, moves one by one."""
+
 DENSE_LIMIT = 20_000
 """The most real unknowns for which a method will store a square matrix."""
 

@@ -7,12 +7,12 @@ branches, they vectorise, and the activation stops being the slowest step of tra
 import math
 from collections.abc import Callable
 
-import numba
 import numpy as np
 
 from cvbook.checks import Array
+from cvbook.compiler import compiled
 
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+vectorised = compiled(error_model="numpy", fastmath={"contract"})
 
 # Taylor coefficients, highest power first, an even number of each.
 EXP = tuple(1 / math.factorial(k) for k in range(14, 0, -1))
@@ -24,7 +24,7 @@ LOG2 = (0.6931471803691238, 1.9082149292705877e-10)
 HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)
 
 
-@compiled
+@vectorised
 def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     """Horner's rule on the odd and the even powers side by side, which halves the wait."""
     odd, even, square = coefficients[0], coefficients[1], x * x
@@ -33,7 +33,7 @@ def _polynomial(x: float, coefficients: tuple[float, ...]) -> float:
     return odd * x + even
 
 
-@compiled
+@vectorised
 def _decay(x: float) -> tuple[float, float]:
     """Return exp(−|x|) and 1 − exp(−|x|), each to full relative precision."""
     x = -709.0 if abs(x) > 709.0 else -abs(x)
@@ -45,7 +45,7 @@ def _decay(x: float) -> tuple[float, float]:
     return float(power + excess), float((1 - power) - excess)
 
 
-@compiled
+@vectorised
 def _sin_cos(y: float) -> tuple[float, float]:
     k = np.rint(y * (2 / math.pi))
     r = y - k * HALF_PI[0] - k * HALF_PI[1] - k * HALF_PI[2]
@@ -56,14 +56,14 @@ def _sin_cos(y: float) -> tuple[float, float]:
     return (-sin, -cos) if quadrant >= 2 else (sin, cos)
 
 
-@compiled
+@vectorised
 def _real_logistic(h: Array, out: Array, slope: float) -> None:
     for i in range(h.size):
         e, _ = _decay(slope * h[i])
         out[i] = (1.0 if h[i] > 0 else e) / (1 + e)
 
 
-@compiled
+@vectorised
 def _complex_logistic(h: Array, out: Array, slope: float, offset: complex) -> None:
     for i in range(h.size // 2):
         x, y = slope * h[2 * i], slope * h[2 * i + 1]
@@ -76,7 +76,7 @@ def _complex_logistic(h: Array, out: Array, slope: float, offset: complex) -> No
         out[2 * i], out[2 * i + 1] = ratio * real, -ratio * imag
 
 
-@compiled
+@vectorised
 def _complex_tanh(h: Array, out: Array) -> None:
     for i in range(h.size // 2):
         x, y = h[2 * i], h[2 * i + 1]

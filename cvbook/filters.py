@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -11,22 +11,17 @@ from numpy.typing import ArrayLike
 
 from cvbook import stacks
 from cvbook.checks import Array, check_count, check_dense, check_number, count_reals
-from cvbook.optimize.loop import Iterates, Method
+from cvbook.covariance import as_covariance, make_hermitian
+from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Linearization, Squares, SquaresPoint
-from cvbook.optimize.result import Deferred, State, Status
-from cvbook.recursion import (
-    as_covariance,
-    assimilate,
-    hermitian_part,
-    information_share,
-    least_gamma,
-    no_filter,
-    sweep,
-)
+from cvbook.optimize.result import Deferred, Lazy, State, Status
+from cvbook.optimize.runtime import one_blas_thread
+from cvbook.recursion import assimilate, information_share, least_gamma, no_filter, sweep
 from cvbook.stacks import adjoint, product, select
 from cvbook.wirtinger import from_r, to_r
 
 SWEEP_ROWS = 32
+DECAY_ROWS = 128
 
 
 class FilterState(NamedTuple):
@@ -59,8 +54,9 @@ class Filter(Method):
     relinearize: Literal["block", "epoch"] = "block"
     tol: float = 1e-3
     gamma = math.inf
+    count_once = False
     max_iter = 1_000
-    stacked = True
+    stacked = by_pass = True
 
     def __post_init__(self) -> None:
         if np.ndim(self.p0):
@@ -85,24 +81,28 @@ class Filter(Method):
         previous_loss = point.loss
         epoch = Epoch(self, objective, point, number, previous_loss)
         P = epoch.prior(w) if self.relinearize == "block" else None
-        going = yield State(w, point.loss, covariance=partial(epoch.covariance, np.arange(len(w))))
+        going, _ = yield State(
+            w, point.loss, covariance=partial(epoch.covariance, np.arange(len(w)))
+        )
         while True:
-            epoch = Epoch(self, objective, point, number, previous_loss)
+            spare, epoch = epoch.P, Epoch(self, objective, point, number, previous_loss)
             try:
-                epoch.frozen() if P is None else epoch.streaming(P)
+                epoch.frozen(spare) if P is None else epoch.streaming(P)
             except KeyboardInterrupt:
                 epoch.failures[Status.INTERRUPTED] = np.ones(len(epoch.w), bool)
             # Starts that ended last time rode along, so that the forward pass could be reused.
             moved, previous_loss, rows = select(going, epoch.w, point.loss, np.arange(len(epoch.w)))
             P = None if P is None else select(going, P)[0]
             point, number = objective.at(moved), number + 1
-            going = yield State(
+            again = self.count_once and P is not None and number > 1
+            going, lower = yield State(
                 moved,
                 point.loss,
-                covariance=partial(epoch.covariance, rows),
-                failures={status: failed[rows] for status, failed in epoch.failures.items()},
+                covariance=partial(epoch.recount if again else epoch.covariance, rows),
+                endings={status: failed[rows] for status, failed in epoch.failures.items()},
                 error=epoch.error,
             )
+            point = lower or point
 
 
 class Epoch:
@@ -112,6 +112,7 @@ class Epoch:
         self, method: Filter, objective: Squares, point: SquaresPoint, number: int, previous: Array
     ) -> None:
         self.method, self.objective, self.point, self.w = method, objective, point, point.w
+        self.number = number
         self.state = partial(
             FilterState, number, point.loss[:, None, None], previous[:, None, None]
         )
@@ -132,7 +133,7 @@ class Epoch:
             self.move(self.update(P, *self.measurement(block.linearize())))
         self.decay(P)
 
-    def frozen(self) -> None:
+    def frozen(self, spare: Array | None = None) -> None:
         """Linearise once, start P afresh, filter the step d block by block, and then take it."""
         method, objective, size = self.method, self.objective, self.method.block
         # One sweep can take many blocks if they are scalars, or if grouping has no effect.
@@ -149,7 +150,7 @@ class Epoch:
             alpha, _, _ = sweep(product(H, adjoint(H)), innovation, relative, self.c)
             self.move(product(adjoint(H), alpha))
             return
-        self.P = self.prior(self.w)
+        self.P = self.prior(self.w, spare)
         d = np.zeros_like(self.P[..., :1])
         for H, innovation, noise in pieces:
             d += self.update(self.P, H, innovation - product(H, d), noise, together=not merge)
@@ -178,10 +179,16 @@ class Epoch:
         return np.tile(variance, (2, 1)) if self.objective.real_form else variance
 
     def update(
-        self, P: Array, H: Array, innovation: Array, noise: Array, together: bool = True
+        self,
+        P: Array,
+        H: Array,
+        innovation: Array,
+        noise: Array,
+        together: bool = True,
+        drift: bool = True,
     ) -> Array:
         """Let the weights drift, take in one measurement, and return the step."""
-        if self.method.process_noise:
+        if drift and self.method.process_noise:
             np.einsum("sii->si", P)[...] += self.share * self.method.process_noise
         if self.c < 0:
             bound, gamma = least_gamma(P, H, noise), self.method.gamma
@@ -191,11 +198,14 @@ class Epoch:
     def decay(self, P: Array) -> None:
         """Weight decay is one more measurement an epoch, which says that w is zero."""
         ridge = self.objective.weight_decay * self.objective.samples
-        if ridge:
-            w = (to_r(self.w) if self.objective.real_form else self.w)[..., None]
+        size = P.shape[-1]
+        for first in range(0, size if ridge else 0, DECAY_ROWS):
+            w = to_r(self.w) if self.objective.real_form else self.w
+            w = w[:, first : first + DECAY_ROWS, None]
             noise = np.ones(w.shape) * self.noise.mean(axis=1, keepdims=True) / ridge
-            H = np.broadcast_to(np.eye(P.shape[-1], dtype=P.dtype), P.shape)
-            self.move(self.update(P, H, -w, noise))
+            H = np.eye(w.shape[1], size, first, P.dtype)
+            H = np.broadcast_to(H, (len(P), *H.shape))
+            self.move(self.update(P, H, -w, noise, drift=first == 0))
 
     def move(self, step: Array) -> None:
         self.w = self.w + (from_r(step[..., 0]) if self.objective.real_form else step[..., 0])
@@ -205,22 +215,40 @@ class Epoch:
             self.failures[status] = self.failures.get(status, False) | starts
             self.error = self.error or error
 
-    def covariance(self, rows: Array, chosen: Array) -> Deferred:
+    def covariance(self, rows: Array, chosen: Array, w: Array) -> Deferred:
         """Return a function that gives P for some of the starts. Few callers ever ask."""
         rows = rows[chosen]
         if self.P is not None:
-            return partial(hermitian_part, self.P[rows])
+            return partial(make_hermitian, self.P if len(rows) == len(self.P) else self.P[rows])
         unapplied = [part[rows] for part in self.unapplied]
         return partial(posterior, self.prior, self.w[rows], unapplied, self.c)
 
+    def recount(self, rows: Array, chosen: Array, w: Array) -> Deferred:
+        """As :meth:`covariance`, but from one more epoch, which holds the weights at w."""
+        method, objective, number = self.method, self.objective, self.number + 1
+        previous, every = self.point.loss[rows[chosen]], np.arange(len(w))
 
-def prior(p0: float | Array, real_form: bool, w: Array) -> Array:
-    """Return the first P for each start."""
+        def compute() -> Array:
+            with one_blas_thread(), np.errstate(all="ignore"):
+                epoch = Epoch(method, objective, objective.at(stacks.arrange(w)), number, previous)
+                epoch.frozen()
+                return epoch.covariance(every, every, w)()
+
+        return Lazy(compute)
+
+
+def prior(p0: float | Array, real_form: bool, w: Array, P: Array | None = None) -> Array:
+    """Return the first P for each start. An old one of the right size is overwritten."""
     size, dtype = (count_reals(w), np.dtype(float)) if real_form else (w.shape[1], w.dtype)
     if isinstance(p0, np.ndarray) and (len(p0) != size or p0.dtype > dtype):
         raise ValueError(f"p0 must be a number or a {size} × {size} matrix of {dtype}")
-    P = stacks.empty(w[..., None], size, size, dtype=dtype)
-    P[...] = p0 if isinstance(p0, np.ndarray) else p0 * (0.5 if real_form else 1) * np.eye(size)
+    if P is None or len(P) != len(w):
+        P = stacks.empty(w[..., None], size, size, dtype=dtype)
+    if isinstance(p0, np.ndarray):
+        P[...] = p0
+    else:
+        P.fill(0)
+        np.einsum("sii->si", P)[...] = p0 * (0.5 if real_form else 1)
     return P
 
 
@@ -231,7 +259,7 @@ def posterior(first_P: Callable[[Array], Array], w: Array, seen: list[Array], c:
         H, innovation, noise = seen
         with np.errstate(all="ignore"):
             assimilate(P, H, innovation, noise, c, together=False)
-    return hermitian_part(P)
+    return make_hermitian(P)
 
 
 @dataclass(frozen=True)
@@ -247,13 +275,23 @@ class EKF(Filter):
         block: The samples in one update. Blocks of 16 or 32 are several times faster.
         relinearize: "block" is the textbook filter, which linearises for every update and
             keeps P. "epoch" linearises once an epoch and starts P afresh each time.
-        tol: With no target, stop once an epoch changes the loss by less than this share.
+        tol: With no target, ask for the verdict once an epoch changes the loss by less than
+            this share.
+        count_once: A second epoch takes the same samples for new ones, so the recursion's P
+            ends far too small. By default the result's ``P`` is therefore found afresh at the
+            final weights, from the prior and each sample once. False gives the recursion's.
+            The weights are the same either way.
     """
+
+    count_once: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)
 class HInfinity(Filter):
     """The H∞ filter: the EKF's gain, with a P that takes in only part of each measurement.
+
+    The result's ``P`` is the recursion's. It lets the filter go on, but it is no covariance,
+    and gives no error bars.
 
     Args:
         gamma: The bound on the energy ratio. The filter always exists for γ ≥ 1. At 1 it is

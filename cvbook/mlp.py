@@ -1,6 +1,6 @@
 """A multilayer perceptron, real or complex, as a function of one flat weight vector."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -12,6 +12,7 @@ from cvbook import stacks
 from cvbook.activations import Activation, Linear, ShiftedSigmoid, Tanh
 from cvbook.backprop import Pass, with_ones
 from cvbook.checks import (
+    EPSILON,
     Array,
     as_finite,
     as_samples,
@@ -21,9 +22,13 @@ from cvbook.checks import (
     count_reals,
 )
 from cvbook.optimize.objective import Linearization, Squares, SquaresPoint
+from cvbook.optimize.result import Status
+from cvbook.optimize.slips import GradientCheck, as_pair, find_slip
 from cvbook.wirtinger import from_r, to_r
 
 Seed = int | Sequence[int] | np.random.Generator | None
+
+CACHED_ENTRIES = 2**16  # the values of the units, in a group of weight vectors taken together
 
 
 @dataclass(frozen=True, init=False)
@@ -174,6 +179,13 @@ class MLP:
         each: Array = np.eye(self.sizes[-1], dtype=self.dtype)
         return each if self.holomorphic else np.vstack([each, -1j * each])
 
+    @cached_property
+    def _slip(self) -> GradientCheck:
+        """Test the activations' derivatives, which may be the caller's, in a tiny network."""
+        tiny = MLP((1, 1, 1), self.hidden, self.output, self.dtype)
+        at, w = NetworkLoss(tiny, [-2, -0.3, 0.4, 1.7], [1, 0, -1, 0.5]).at, tiny.init(1)
+        return find_slip(lambda w: at(w).loss, lambda w: as_pair(at(w).gradient()), w, abs(w))
+
     def _forward(self, w: ArrayLike, x: ArrayLike) -> Pass:
         inputs = with_ones(as_samples(x, "x", self.sizes[0], self.dtype).T)
         return Pass(self.layers(self.as_weights(w)), self.activations, inputs)
@@ -198,6 +210,24 @@ class NetworkLoss(Squares):
 
     def at(self, w: Array, samples: slice | None = None) -> "NetworkPoint":
         return NetworkPoint(self, w, samples)
+
+    @cached_property
+    def solved(self) -> float:  # type: ignore[override]
+        return EPSILON * float(self.y.var(axis=1).min())
+
+    def losses(self, stack: Array) -> Array:
+        return np.concatenate([point.loss for point in self._in_groups(stack)])
+
+    def gradients(self, stack: Array) -> Array:
+        return np.concatenate([point.gradient() for point in self._in_groups(stack)])
+
+    def fault(self, w: Array) -> Status | None:
+        return self.net._slip.status
+
+    def _in_groups(self, stack: Array) -> Iterator["NetworkPoint"]:
+        size = max(1, CACHED_ENTRIES // (self.samples * sum(self.net.sizes)))
+        for first in range(0, len(stack), size):
+            yield self.at(stacks.arrange(stack[first : first + size]))
 
 
 class NetworkPoint(SquaresPoint):

@@ -2,17 +2,18 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_finite, check_dense, check_number, count_reals
+from cvbook.compiler import compiled
+from cvbook.covariance import as_covariance, make_hermitian
 from cvbook.stacks import adjoint, product, subtract_product
 
 CANCELLATION = 1e4  # when H P Hᴴ exceeds the noise by this much, P loses digits
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+@compiled(error_model="numpy", fastmath={"contract"})
 def sweep(gram: Array, innovation: Array, noise: Array, c: float) -> tuple[Array, Array, float]:
     """Run the recursion over scalar measurements, one by one, using only S = H P Hᴴ.
 
@@ -65,13 +66,8 @@ def assimilate(
         # The new P Hᴴ must equal Vᴴ R. Taking out the difference gives Joseph's form.
         V = product(adjoint(T), W)
         subtract_product(P, product(P, adjoint(H)) - adjoint(noise * V), c * V)
-        P[...] = hermitian_part(P)
+        make_hermitian(P)
     return product(U, alpha)
-
-
-def hermitian_part(P: Array) -> Array:
-    """Average away the asymmetry that rounding leaves."""
-    return 0.5 * (P + adjoint(P))
 
 
 def least_gamma(P: Array, H: Array, noise: Array) -> Array:
@@ -96,19 +92,18 @@ def information_share(gamma: float) -> float:
     return 1 - gamma**-2.0
 
 
-def as_covariance(P: ArrayLike, name: str, size: int | None = None) -> Array:
-    """Check that a matrix is Hermitian with no negative variance, and return a copy."""
-    P = np.atleast_2d(as_finite(P, name))
-    size = size or len(P)
-    if P.shape != (size, size):
-        raise ValueError(f"{name} must have shape {(size, size)}, not {P.shape}")
-    mirror, variances = adjoint(P), P.diagonal().real
-    skew = P - mirror
-    if variances.min() < 0 or np.vdot(skew, skew).real > 1e-12 * np.vdot(variances, variances):
-        raise ValueError(f"{name} must be Hermitian and positive definite")
-    skew *= -0.5
-    skew += P
-    return np.ascontiguousarray(skew)
+def whitened(H: Array, innovation: Array, noise: ArrayLike) -> tuple[Array, Array, Array]:
+    """Return an equivalent measurement whose errors are uncorrelated, and their variances."""
+    noise = as_finite(noise, "noise")
+    if noise.ndim == 2 and min(noise.shape) > 1:
+        try:
+            root = np.linalg.cholesky(as_covariance(noise, "noise", len(H)))
+        except np.linalg.LinAlgError:
+            raise ValueError("noise must be positive definite, and is singular") from None
+        return np.linalg.solve(root, H), np.linalg.solve(root, innovation), np.ones((len(H), 1))
+    if noise.imag.any() or noise.size not in (1, len(H)) or noise.real.min() <= 0:
+        raise ValueError("noise must be a positive variance, one an output, or a covariance")
+    return H, innovation, noise.real.reshape(-1, 1) * np.ones((len(H), 1))
 
 
 def filter_update(
@@ -126,11 +121,11 @@ def filter_update(
 
     Args:
         w: The weights, real or complex.
-        P: Their covariance, (weights, weights).
+        P: Their covariance, (weights, weights). For H∞ it is a weighting, not a covariance.
         H: The Jacobian, (outputs, weights). If the model is not holomorphic, pass every
             argument in the r form; see :func:`cvbook.wirtinger.jacobian_to_r`.
         innovation: The measurement less the prediction, one entry an output.
-        noise: The measurement's variance R: a number, or one an output.
+        noise: The measurement's variance R: a number, one an output, or their covariance.
         gamma: The H∞ bound. Infinity gives the Kalman filter, and 1 normalised LMS.
     """
     c = information_share(gamma)
@@ -146,16 +141,13 @@ def filter_update(
     innovation = as_finite(innovation, "innovation").reshape(-1, 1)
     if len(innovation) != len(H):
         raise ValueError(f"innovation has {len(innovation)} entries but H has {len(H)} rows")
-    noise = as_finite(noise, "noise").reshape(-1, 1)
-    if noise.dtype == complex or len(noise) not in (1, len(H)) or noise.min() <= 0:
-        raise ValueError("noise must be a positive variance, or a vector with one an output")
-    P, H = P.astype(np.result_type(P, H), copy=False)[None], H[None]
+    H, innovation, noise = whitened(H, innovation, noise)
+    P, H, noise = P.astype(np.result_type(P, H), copy=False)[None], H[None], noise[None]
     innovation = innovation.astype(np.result_type(P, innovation))
-    noise = noise * np.ones((1, len(innovation), 1))
     if c < 0 and gamma <= (bound := least_gamma(P, H, noise)[0]):
         raise no_filter(gamma, bound)
     with np.errstate(all="ignore"):
         step = assimilate(P, H, innovation[None], noise, c)
-    if not (np.isfinite(step).all() and np.isfinite(P[0, 0, 0])):
+    if not (np.isfinite(step).all() and np.isfinite(P[0].diagonal()).all()):
         raise ValueError("P is not positive definite, or too large beside noise for float64")
-    return w + step.ravel(), hermitian_part(P[0])
+    return w + step.ravel(), make_hermitian(P[0])

@@ -6,12 +6,12 @@ start varying fastest, so that each arithmetic step is one long loop over the st
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import blas
 
 from cvbook.checks import Array
+from cvbook.compiler import compiled
 
 MANY_STARTS = 32
 FEW_WEIGHTS = 64
@@ -67,7 +67,7 @@ def _starts_last(a: Array) -> Array:
     return a if a.strides[2] == a.itemsize else a.copy()
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _multiply(a: Array, b: Array, out: Array) -> None:
     """Multiply matrices whose last axis is the start, or has length one if all starts share it."""
     for i, k, j in np.ndindex(len(a), b.shape[1], len(b)):

@@ -1,15 +1,18 @@
 """Train a network from one start, or from many."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook import stacks
-from cvbook.checks import Array, check_count, count_reals
+from cvbook.checks import Array, count_reals
 from cvbook.mlp import MLP, NetworkLoss, Seed
 from cvbook.optimize.bfgs import BFGS
-from cvbook.optimize.loop import Callback, Method, Options, check_method, run, run_one
+from cvbook.optimize.loop import Callback, Options, run, run_one
+from cvbook.optimize.method import Method, check_method
 from cvbook.optimize.result import Result, Status, join
-from cvbook.optimize.runtime import Progress, warn_interrupted
+from cvbook.optimize.runtime import Progress, in_parallel, warn_interrupted
 
 REDRAWS = 100
 GROUP_ENTRIES = 2**20  # the numbers in the largest array of a group of starts
@@ -39,7 +42,7 @@ def train(
         method: The training method.
         w0: The starting weights. By default ``net.init(seed)``, drawn again if the loss
             there is not finite.
-        target: Stop at this loss. Success then means reaching it, and otherwise convergence.
+        target: Stop at this loss. Success then means reaching it, and otherwise a minimum.
         max_iter: The most iterations: by default 20,000, but 5,000 for Levenberg–Marquardt
             and 1,000 epochs for a filter.
         seed: The seed for a random start.
@@ -80,7 +83,7 @@ def train_many(
     weight_decay: float = 0.0,
     record: bool = False,
     progress: bool = True,
-    n_jobs: int = 1,
+    n_jobs: int | None = None,
 ) -> Result:
     """Train from many starts. Every field of the result has one row a start.
 
@@ -89,16 +92,14 @@ def train_many(
 
     Args:
         w0: The starts, (starts, weights). By default ``net.init(seed, starts=10)``.
-        n_jobs: The processes that joblib may use; −1 means one a core. The result does not
-            depend on it. Under ``joblib.parallel_config("dask")`` the work goes to a cluster.
+        n_jobs: The processes that joblib may use: −1 means one a core, and −2 one fewer. None
+            means one, unless ``joblib.parallel_config`` says otherwise. Under its "dask"
+            backend the work goes to a cluster. The result does not depend on it.
 
     The other arguments are those of :func:`train`.
     """
-    from joblib import Parallel, delayed
-
     options = Options(target, max_iter, record=record, progress=False)
     check_method(method)
-    check_count(n_jobs, "n_jobs", -1)
     loss = NetworkLoss(net, x, y, weight_decay)
     starts = net.init(seed, starts=10) if w0 is None else net.as_weights(w0, "w0")
     if starts.ndim != 2:
@@ -110,9 +111,8 @@ def train_many(
     groups = np.array_split(starts, -(-len(starts) // size))
     parts: list[Result] = []
     bar = Progress(len(groups), "group", progress)
-    jobs = (delayed(_train_group)(method, loss, group, options) for group in groups)
     try:
-        for part in Parallel(n_jobs, return_as="generator", max_nbytes=None)(jobs):
+        for part in in_parallel(partial(_train_group, method, loss, options), groups, n_jobs):
             parts.append(part)
             bar.show(len(parts), part.loss)
             if Status.INTERRUPTED in part.status.tolist():
@@ -122,10 +122,10 @@ def train_many(
     finally:
         bar.close()
     for group in groups[len(parts) :]:
-        parts.append(_train_group(method, loss, group, Options(max_iter=0, record=record)))
+        parts.append(_train_group(method, loss, Options(max_iter=0, record=record), group))
         parts[-1].status[:], parts[-1].success[:] = Status.INTERRUPTED, False
     return join(parts)
 
 
-def _train_group(method: Method, loss: NetworkLoss, starts: Array, options: Options) -> Result:
+def _train_group(method: Method, loss: NetworkLoss, options: Options, starts: Array) -> Result:
     return run(method, loss, stacks.arrange(starts), options)

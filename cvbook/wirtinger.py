@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_inexact
+from cvbook.differences import Differences
 
 Function = Callable[[Array], ArrayLike]
-
-RELATIVE_STEP = np.finfo(float).eps ** (1 / 3)
 
 
 def to_r(z: ArrayLike, axis: int = -1) -> Array:
@@ -61,38 +60,32 @@ def jacobian_to_r(by_z: Array, by_conjugate: Array) -> Array:
     return to_r(np.concatenate([by_x, by_y], axis=-1), axis=-2)
 
 
-def slope(f: Function, z: Array, direction: Array, step: float) -> Array:
-    """Differentiate f along a direction by central differences, staying inside its domain."""
-    for h in step / 16.0 ** np.arange(8):
-        rise = np.subtract(f(z + h * direction), f(z - h * direction))
-        if np.isfinite(rise).all():
-            break
-    return rise / (2 * h)
-
-
-def derivatives(f: Function, z: ArrayLike, scale: ArrayLike = 1.0) -> tuple[Array, Array]:
-    """Return ∂f/∂z and ∂f/∂z̄ by central differences, without assuming that f is holomorphic.
-
-    Each has the shape of f(z) followed by the shape of z. ``scale`` is the size below which
-    an entry of z counts as zero. A real z is moved along the real axis only, so pass
-    ``1 + 0j`` and not ``1`` to differentiate in the complex plane.
-    """
-    point = as_inexact(z, "z")
-    steps = RELATIVE_STEP * np.maximum(abs(point), scale)
-
-    def along(unit: complex) -> Array:
-        columns = []
-        for index in np.ndindex(point.shape):
-            direction = np.zeros_like(point)
-            direction[index] = unit
-            columns.append(slope(f, point, direction, steps[index]))
-        return np.stack(columns, axis=-1).reshape(columns[0].shape + point.shape)
-
-    by_x = along(1)
-    by_iy = 1j * along(1j) if point.dtype == complex else 0
+def from_partials(by_x: Array, by_y: Array | None) -> tuple[Array, Array]:
+    """Turn ∂f/∂x and ∂f/∂y into ∂f/∂z and ∂f/∂z̄. A real z has no ∂f/∂y."""
+    by_iy = 0 if by_y is None else 1j * by_y
     return (by_x - by_iy) / 2, (by_x + by_iy) / 2
 
 
-def gradient(f: Function, z: ArrayLike, scale: ArrayLike = 1.0) -> Array:
+def derivatives(f: Function, z: ArrayLike, scale: ArrayLike = 1e30) -> tuple[Array, Array]:
+    """Return ∂f/∂z and ∂f/∂z̄ by central differences, without assuming that f is holomorphic.
+
+    Each has the shape of f(z) followed by the shape of z. The steps are chosen from how f
+    responds; an entry that f ignores is moved no further than its own size or ``scale``. A real
+    z is moved along the real axis only, so pass ``1 + 0j`` to differentiate in the complex plane.
+    """
+    point = as_inexact(z, "z")
+
+    def value(flat: Array) -> Array:
+        return as_inexact(f(flat.reshape(point.shape).copy()[()]), "the value of f").copy()
+
+    with np.errstate(all="ignore"):
+        centre = value(point)
+        partials = Differences(np.max(scale)).partials(value, point.ravel(), centre)
+    by_z, by_conjugate = from_partials(*partials)
+    shape = centre.shape + point.shape
+    return by_z.reshape(shape)[()], by_conjugate.reshape(shape)[()]
+
+
+def gradient(f: Function, z: ArrayLike, scale: ArrayLike = 1e30) -> Array:
     """Return the gradient 2 ∂f/∂z̄ of a real function, by central differences."""
     return 2 * derivatives(f, z, scale)[1]

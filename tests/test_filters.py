@@ -1,4 +1,5 @@
 import math
+import pickle
 import tracemalloc
 from dataclasses import replace
 
@@ -148,6 +149,77 @@ def test_a_filter_goes_on_from_its_result(net):
     assert_allclose(second.w, cv.train(net, x, y, cv.EKF(), max_iter=1).w)
 
 
+@pytest.mark.parametrize("form", ["block", "epoch"])
+@pytest.mark.parametrize("decay", [0, 0.1])
+@pytest.mark.parametrize("inputs", [2, 150])
+def test_the_covariance_counts_each_sample_once(form, decay, inputs):
+    x, y = normal(0, 200, inputs, dtype=float), normal(1, 200, dtype=float)
+    net, design = cv.MLP((inputs, 1), dtype=float), np.column_stack([np.ones(200), x])
+    information = (design.T @ design + 200 * decay * np.eye(inputs + 1)) / 0.09
+    method = cv.EKF(noise=0.09, relinearize=form)
+    fit = cv.train(net, x, y, method, weight_decay=decay)
+    assert fit.success and fit.iterations > 5
+    assert_allclose(fit.P, inv(np.eye(inputs + 1) + information), atol=1e-12)
+    if form == "block":
+        textbook = cv.train(net, x, y, replace(method, count_once=False), weight_decay=decay)
+        assert_array_equal(textbook.w, fit.w)
+        assert_allclose(
+            textbook.P, inv(np.eye(inputs + 1) + fit.iterations * information), atol=1e-12
+        )
+
+
+@pytest.mark.parametrize("net", NETWORKS, ids=repr)
+def test_a_networks_covariance_is_taken_at_the_final_weights(net):
+    x, y = teacher_data(net)
+    fit = pickle.loads(pickle.dumps(cv.train(net, x, y, cv.EKF(2, lambda s: 0.5), max_iter=3)))
+    H, share = np.array(net.jacobian(fit.w, x)), 1 if net.holomorphic else 0.5
+    H = (
+        H.reshape(-1, net.n_weights)
+        if net.holomorphic
+        else jacobian_to_r(*H.reshape(2, -1, net.n_weights))
+    )
+    assert_allclose(fit.P, share * inv(np.eye(H.shape[1]) / 2 + H.conj().T @ H / 0.5), atol=1e-10)
+
+
+@pytest.mark.parametrize("method", [cv.EKF(), cv.HInfinity()], ids=repr)
+def test_one_pass_is_a_success_unless_it_misses_a_target(method):
+    problem = (NETWORKS[0], *teacher_data(NETWORKS[0]), method)
+    assert cv.train(*problem, max_iter=1).status is cv.Status.FINISHED
+    assert cv.train_many(*problem, max_iter=1).success.all()
+    assert not cv.train(*problem, max_iter=1, target=0).success
+    assert not cv.train(*problem, max_iter=2).success
+
+
+@pytest.mark.parametrize("gamma", [math.inf, 1.7])
+@pytest.mark.parametrize("R", [[[1, 0.5], [0.5, 1]], [[2, 0.5j], [-0.5j, 1]]])
+def test_correlated_noise(gamma, R):
+    w, P, H, e = normal(0, 3), np.diag([1.0, 2, 3]), normal(1, 2, 3), normal(2, 2)
+    new_w, new_P = cv.filter_update(w, P, H, e, R, gamma)
+    assert_allclose(new_w, w + P @ H.conj().T @ inv(R + H @ P @ H.conj().T) @ e)
+    assert_allclose(new_P, inv(inv(P) + (1 - gamma**-2) * H.conj().T @ inv(R) @ H))
+
+
+def test_a_singular_covariance_is_allowed():
+    assert_allclose(
+        cv.filter_update([0, 0, 0], np.outer([1, 1, 0], [1, 1, 0]), [1, 0, 0], 2)[0], [1, 1, 0]
+    )
+
+
+@pytest.mark.parametrize("epochs", [1, 2])
+@pytest.mark.parametrize("form", ["block", "epoch"])
+def test_a_filter_holds_one_copy_of_its_covariance(form, epochs):
+    n, method = 1_500, cv.EKF(noise=1e-3, block=20, relinearize=form)
+    x = normal(0, 40, n - 1, dtype=float)
+    cv.train(cv.MLP((99, 1), dtype=float), x[:, :99], x[:, 0], method, max_iter=1)
+    tracemalloc.start()
+    P = cv.train(cv.MLP((n - 1, 1), dtype=float), x, x[:, 0], method, max_iter=epochs).P
+    _, training = tracemalloc.get_traced_memory()
+    cv.filter_update(np.zeros(n), P, np.ones(n), 1)
+    _, updating = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert training < 1.3 * P.nbytes and updating < 2.3 * P.nbytes
+
+
 def test_a_noise_rule_sets_each_variance():
     x, y = normal(0, 6, 1, dtype=float), normal(1, 6, 2, dtype=float)
     net, w = cv.MLP((1, 2), dtype=float), np.array([1.0, 2, 3, 4])
@@ -189,6 +261,10 @@ def test_memory_does_not_grow_with_samples_times_weights(form):
     [
         ({"P": [[1, 1], [0, 1]]}, "Hermitian"),
         ({"P": [[1, 3], [3, 1]], "H": [1, -1]}, "positive definite"),
+        ({"P": [[1, 2], [2, 1]], "H": [1, 0]}, "positive definite"),
+        ({"w": [0] * 3, "P": 1.6 * np.eye(3) - 0.6, "H": [1, -1, 0]}, "positive definite"),
+        ({"H": np.eye(2), "innovation": [1, 1], "noise": [[1, 2], [2, 1]]}, "noise must be"),
+        ({"H": np.eye(2), "innovation": [1, 1], "noise": [[1, 1], [1, 1]]}, "noise must be"),
         ({"P": np.eye(3)}, "P must have shape"),
         ({"H": np.ones((2, 1))}, "H must have shape"),
         ({"innovation": [1, 2]}, "innovation has 2"),

@@ -97,6 +97,21 @@ def test_workers_do_not_change_the_result(method):
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
 
 
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading"])
+def test_joblibs_conventions(backend, monkeypatch):
+    alone, used = many_xor(cv.BFGS(), 1), []
+    call = joblib.Parallel.__call__
+    monkeypatch.setattr(
+        joblib.Parallel, "__call__", lambda self, jobs: used.append(self.n_jobs) or call(self, jobs)
+    )
+    with joblib.parallel_config(backend, n_jobs=2):
+        assert_array_equal(many_xor(cv.BFGS(), None), alone)
+        assert_array_equal(many_xor(cv.BFGS(), -2), alone)
+    assert used == [2, -2]
+    with pytest.raises(ValueError, match="n_jobs"):
+        many_xor(cv.BFGS(), 0)
+
+
 def test_a_random_start_that_diverges_is_drawn_again():
     class Cliff(cv.Linear):
         def value(self, h):

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from common import normal
 from numpy.testing import assert_allclose
 
@@ -30,3 +31,35 @@ def test_forms_agree_on_linear_and_quadratic_maps():
     H = normal(3, 6, 6, dtype=float)
     assert_allclose(c.conj() @ wirtinger.hessian_to_c(H + H.T) @ c, 2 * r @ H @ r)
     assert_allclose(wirtinger.hessian_to_r(wirtinger.hessian_to_c(H)), H)
+
+
+@pytest.mark.parametrize(
+    ("centre", "width"), [(5e9, 500), (1e-12, 1e-12), (0, 1e-10), (0, 1e-80), (0, 1e20), (1, 1e12)]
+)
+@pytest.mark.parametrize("constant", [0, 1e3])
+def test_the_step_follows_the_function(centre, width, constant):
+    def f(x):
+        return constant + np.exp(-(((x - centre) / width - 0.5) ** 2))
+
+    assert_allclose(wirtinger.gradient(f, centre), np.exp(-0.25) / width, 1e-7)
+
+
+def test_a_flat_stretch_has_no_slope():
+    assert wirtinger.gradient(lambda x: max(x - 3, 0) ** 2, 1.0) == 0
+    assert wirtinger.gradient(lambda x: x - np.clip(x, -0.01, 0.01), 0.001) == 0
+    assert abs(wirtinger.gradient(lambda x: 1 + 1e-15 * np.tanh(x), 0.0)) < 1e-14
+
+
+def test_single_precision_is_not_taken_for_flatness():
+    assert_allclose(wirtinger.gradient(lambda x: np.sin(np.float32(x)), 1.0), np.cos(1), 1e-4)
+
+
+def test_a_function_may_reuse_its_output_and_spoil_its_input():
+    out = np.empty(2)
+
+    def f(x):
+        np.square(x, out=out)
+        x[:] = 0
+        return out
+
+    assert_allclose(2 * wirtinger.derivatives(f, [1.0, 3.0])[0], np.diag([2, 6]), atol=1e-9)

@@ -299,7 +299,9 @@ class ComplexMLPRegressor(Storable, RegressorMixin, BaseEstimator):
                 P = _capped(P * (self.noise_ / self.peak_noise_), DOUBT)
                 self.peak_noise_ = self.noise_
             block = math.ceil(samples / math.ceil(samples / BLOCK))
-            method = EKF(P, self.noise_, self.process_noise * block, block)
+            method = EKF(
+                p0=P, noise=self.noise_, process_noise=self.process_noise * block, block=block
+            )
             result = train(net, x[rows], y[rows], method, w, max_iter=1, progress=False)
             if result.status is Status.INTERRUPTED:
                 raise KeyboardInterrupt

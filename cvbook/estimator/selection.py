@@ -59,8 +59,9 @@ class Fit:
             self.net,
             inputs_for(self.net, x),
             y,
-            LevenbergMarquardt(tol=1e-6) if small else LBFGS(tol=1e-6),
+            (LevenbergMarquardt if small else LBFGS)(tol=1e-6, resume=False),
             self.w,
+            target=0,  # a rough fit will do, so no verdict on it is needed
             weight_decay=decay,
             max_iter=max_iter if small else 10 * max_iter,
         )

@@ -41,7 +41,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import cvbook
 from cvbook.checks import Array
-from cvbook.optimize.loop import Method
+from cvbook.optimize.method import Method
 
 FORMAT = "cvbook.estimator"
 VERSION = 1

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from cvbook.checks import Array, check_dense, count_reals
+from cvbook.compiler import compiled
 from cvbook.optimize.descent import Curvature, LineSearchMethod
 
 PAD = 16  # rows are stored to a multiple of this length, which the processor takes whole
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc"})
+@compiled(fastmath={"contract", "reassoc"})
 def update_and_multiply(rows: Array, padded: Array) -> Array:
     """Add s vᵀ + v sᵀ to a symmetric matrix, and return its product with g, in one pass.
 
@@ -39,7 +39,7 @@ def update_and_multiply(rows: Array, padded: Array) -> Array:
     return out
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def secant_term(s: Array, y: Array, My: Array, scale: float, v: Array) -> None:
     """Set v so that scale · (M + s vᵀ + v sᵀ) is the BFGS update of G = scale · M."""
     sy = np.dot(s, y)
@@ -95,7 +95,7 @@ class InverseHessian(Curvature):
         return self.scale * M[np.ix_(order, order)]
 
 
-@numba.njit(cache=True)
+@compiled()
 def aligned_zeros(size: int) -> Array:
     """Numba aligns its arrays to the processor's vectors, and NumPy does not."""
     return np.zeros(size)
@@ -105,14 +105,15 @@ def aligned_zeros(size: int) -> Array:
 class BFGS(LineSearchMethod):
     """The quasi-Newton method that learns the inverse Hessian G from its own steps.
 
-    G is reset when its direction leads uphill, and when the loss stalls. The run ends when the
+    G is reset when its direction leads uphill, and when the loss stalls. The run rests when the
     step after a reset stalls too.
 
     Args:
         armijo: The share of the decrease promised by the slope that a step must deliver.
         shrink: What a rejected step is multiplied by.
         tol: The loss has stalled when it falls by no more than this share of itself.
-        scaling: Fit the size of G to the curvature met, so that the loss's units do not matter.
+        scaling: Fit the size of G to the curvature met, so that the units of the loss and of
+            the unknowns do not matter.
         skip_negative: Skip updates from negative curvature, which keeps G positive definite.
     """
 
@@ -121,7 +122,9 @@ class BFGS(LineSearchMethod):
     @classmethod
     def published(cls) -> Self:
         """Return Suzumura and Nakano's algorithm exactly, with no safeguard added."""
-        return cls(armijo=0.5, shrink=0.5, tol=1e-6, scaling=False, skip_negative=False)
+        return cls(
+            armijo=0.5, shrink=0.5, tol=1e-6, scaling=False, skip_negative=False, resume=False
+        )
 
     def curvature(self, w: Array, scale: float) -> Curvature:
         return InverseHessian(w, scale, self)

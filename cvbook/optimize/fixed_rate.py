@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvbook.checks import Array, check_number
-from cvbook.optimize.loop import Iterates, Method
+from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective
 from cvbook.optimize.result import State
 from cvbook.stacks import select
@@ -18,7 +18,7 @@ class Momentum(Method):
     Args:
         rate: The learning rate. It has the units of weight² / loss.
         momentum: The share of the last step that is kept.
-        tol: With no target, stop once the loss changes by less than this share.
+        tol: With no target, ask for the verdict once the loss changes by less than this share.
     """
 
     rate: float = 0.01
@@ -35,8 +35,9 @@ class Momentum(Method):
         step = np.zeros_like(w)
         while True:
             point = objective.at(w)
-            going = yield State(w, point.loss)
-            w, step, gradient = select(going, w, step, point.gradient())
+            going, moved = yield State(w, point.loss)
+            point = moved or point
+            w, step, gradient = select(going, point.w, step, point.gradient())
             step = self.momentum * step - self.rate * gradient
             w = w + step
 
@@ -51,7 +52,7 @@ class Adam(Method):
 
     Args:
         rate: About the largest move of a weight in one iteration.
-        tol: With no target, stop once the loss changes by less than this share.
+        tol: With no target, ask for the verdict once the loss changes by less than this share.
     """
 
     rate: float = 0.01
@@ -68,8 +69,9 @@ class Adam(Method):
         while True:
             t += 1
             point = objective.at(w)
-            going = yield State(w, point.loss)
-            gradient = point.gradient()
+            going, moved = yield State(w, point.loss)
+            point = moved or point
+            w, gradient = point.w, point.gradient()
             if t == 1:
                 epsilon = 1e-8 * abs(gradient).max(axis=1, keepdims=True) + 1e-300
             w, mean, power, gradient, epsilon = select(going, w, mean, power, gradient, epsilon)

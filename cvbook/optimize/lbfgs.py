@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from cvbook.checks import Array, check_count, count_reals
+from cvbook.compiler import compiled
 from cvbook.optimize.descent import Curvature, LineSearchMethod
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def two_loops(S: Array, Y: Array, sy: Array, stored: int, scale: float, g: Array) -> Array:
     """Return G g, where G is scale · I updated by the pairs in the ring buffers S and Y."""
     newest_first = [k % len(S) for k in range(stored - 1, max(stored - len(S), 0) - 1, -1)]
@@ -23,7 +23,7 @@ def two_loops(S: Array, Y: Array, sy: Array, stored: int, scale: float, g: Array
     return q
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def add_multiple(q: Array, factor: float, v: Array) -> None:
     for i in range(len(q)):
         q[i] += factor * v[i]

@@ -8,8 +8,9 @@ import numpy as np
 from cvbook.checks import Array
 from cvbook.optimize.result import Deferred, Reset, Result, State, Status, gather
 
-SUCCESSES = (Status.TARGET, Status.CONVERGED)
-KEEP_LAST = (*SUCCESSES, Status.MAX_ITER, Status.STOPPED, Status.BAD_START)
+SUCCESSES = (Status.TARGET, Status.CONVERGED, Status.FINISHED)
+AT_REST = (Status.SADDLE, Status.KINK, Status.PLATEAU, Status.NOT_A_MINIMUM)
+KEEP_LAST = (*SUCCESSES, *AT_REST, Status.MAX_ITER, Status.STOPPED, Status.BAD_START)
 
 
 class Ledger:
@@ -76,7 +77,7 @@ class Ledger:
         self.counts[:, starts] = [[len(self.losses) - 1], [self.evaluations], [self.backtracks]]
         if self.state.covariance:
             rows = np.searchsorted(self.members[-1], starts)
-            self.covariances.append(self.state.covariance(rows))
+            self.covariances.append(self.state.covariance(rows, self.w[starts]))
         self.live, self.live_loss = self.live[going], self.live_loss[going]
         return going
 
@@ -96,7 +97,7 @@ class Ledger:
         order = np.concatenate(self.ended)
         return Result(
             w=self.w,
-            loss=self.loss,
+            loss=np.where(np.isnan(self.loss), np.inf, self.loss),
             iterations=iterations,
             evaluations=evaluations,
             success=self.success,

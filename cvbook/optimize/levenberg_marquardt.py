@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas, get_lapack_funcs
 
-from cvbook.checks import DENSE_LIMIT, Array, check_dense, check_number, count_reals
-from cvbook.optimize.line_search import EPSILON, diagnose, length
-from cvbook.optimize.loop import Iterates, Method
+from cvbook.checks import DENSE_LIMIT, EPSILON, Array, check_dense, check_number, count_reals
+from cvbook.optimize.line_search import length
+from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Squares, SquaresPoint
 from cvbook.optimize.result import State, Status
 from cvbook.stacks import gram
@@ -27,11 +27,11 @@ class LinearModel:
     """The step d that minimises ‖e + J d‖² + ridge ‖w + d‖² + damping ‖D d‖².
 
     The equations are complex if J is, and are formed on its smaller side. For a network D = I.
-    Unknowns with units of their own get the largest norm that their column of J has had.
+    Unknowns with units of their own get the largest norm that their column of J has lately had.
     """
 
     def __init__(self, objective: Squares, point: SquaresPoint, D2: Array | float) -> None:
-        self.ridge = objective.weight_decay * objective.samples
+        self.ridge, self.supplied = objective.weight_decay * objective.samples, objective.supplied
         self.w = to_r(point.w) if objective.real_form else point.w
         self.wide = objective.samples * objective.outputs < len(point.w)
         size = max(STORED_ENTRIES // len(self.w), len(self.w)) // objective.outputs + 1
@@ -43,14 +43,14 @@ class LinearModel:
             self.columns = self.columns + np.vecdot(self.J.T, self.J.T).real
             if not self.wide:
                 self.normal = self.normal + gram(self.J, outer=False)
-        self.D2 = np.maximum(D2, self.columns) if objective.own_units else np.ones(len(self.w))
+        self.D2 = np.maximum(D2 / 2, self.columns) if objective.supplied else np.ones(len(self.w))
         # An unknown that has almost no effect must not be free to run away.
         reach = abs(self.w).max()
-        least = point.loss / reach**2 if objective.own_units and reach > 1e-100 else 0.0
+        least = point.loss / reach**2 if objective.supplied and reach > 1e-100 else 0.0
         self.D = np.sqrt(np.where(self.D2 > 0, np.maximum(self.D2, least), 1.0))
         if not self.wide:
             self.normal /= np.outer(self.D, self.D)
-        elif objective.own_units:
+        elif objective.supplied:
             self.normal = gram(self.J * (1 / self.D), outer=True)
         else:
             self.normal = point.kernel()
@@ -58,6 +58,12 @@ class LinearModel:
     def factorize(self, damping: float) -> bool:
         """Prepare to solve at this damping. Return False if it is too small to do so."""
         self.shift = damping + self.ridge
+        if self.supplied and self.shift < 1e-10 * self.normal.diagonal().real.max():
+            # Forming the product lost what this damping reveals, so factorise J itself.
+            J = (self.J / self.D).conj().T if self.wide else self.J / self.D
+            damped = np.vstack([J, math.sqrt(self.shift) * np.eye(J.shape[1])])
+            self.factor = np.conj(np.linalg.qr(damped, "r")).T
+            return self.shift > 0
         A = self.normal.copy("F")
         np.einsum("ii->i", A)[:] += self.shift
         potrf = get_lapack_funcs("potrf", (A,))
@@ -89,7 +95,7 @@ class LevenbergMarquardt(Method):
     linear model missed is added to the errors, and the same equations are solved again.
 
     Args:
-        tol: Stop when a step could lower the loss by no more than this share of it.
+        tol: Ask for the verdict when a step could lower the loss by no more than this share of it.
     """
 
     tol: float = 1e-12
@@ -108,7 +114,7 @@ class LevenbergMarquardt(Method):
         point = start = objective.at(w)
         yield State(w, point.loss)
         D2: Array | float = 0.0
-        damping, share, retrying = math.nan, 1e-3, False
+        damping = math.nan
         while True:
             model = LinearModel(objective, point, D2)
             D2, largest = model.D2, float((model.columns / model.D**2).max())
@@ -117,38 +123,34 @@ class LevenbergMarquardt(Method):
             if not model.slope.any():
                 return Status.CONVERGED
             if math.isnan(damping):
-                damping = share * largest
-            trial, damping, evaluations = self.search(objective, point, model, damping)
-            # Near a singular solution the steps crawl on, far below the start's rounding.
-            crawling = 0.99 * point.loss < trial.loss < EPSILON**2 * start.loss
-            if crawling or (trial is point and retrying):
-                return diagnose(objective, point, point.gradient())
-            retrying = trial is point
-            if retrying:  # old scales, or too much damping, may be what stops the step
-                D2, damping, share = 0.0, math.nan, 1e-12
-            else:
-                point = trial
-                yield State(point.w, point.loss, evaluations=evaluations)
+                damping = 1e-3 * largest
+            enough = max(self.negligible(start.loss, point.loss), EPSILON * point.loss / 2)
+            trial, damping, evaluations = search(objective, point, model, damping, enough)
+            if trial is point:
+                return Status.CONVERGED
+            point = trial
+            yield State(point.w, point.loss, evaluations=evaluations)
 
-    def search(
-        self, objective: Squares, point: SquaresPoint, model: LinearModel, damping: float
-    ) -> tuple[SquaresPoint, float, int]:
-        """Raise the damping until a step lowers the loss. Return ``point`` if none can."""
-        evaluations, growth = 0, 2.0
-        while damping < math.inf:
-            if model.factorize(damping):
-                d = model.step()
-                promised = damping * length(model.D * d) ** 2 - inner(model.slope, d)
-                promised /= objective.samples
-                if promised <= self.tol * point.loss:
-                    break
-                trial, used = bend(objective, point, model, d)
-                evaluations += used
-                ratio = min((point.loss - trial.loss) / promised, 1.0)
-                if ratio > 0:
-                    return trial, damping * max(1 / 3, 1 - (2 * ratio - 1) ** 3), evaluations
-            damping, growth = max(damping * growth, 1e-300), 2 * growth
-        return point, damping, evaluations
+
+def search(
+    objective: Squares, point: SquaresPoint, model: LinearModel, damping: float, enough: float
+) -> tuple[SquaresPoint, float, int]:
+    """Raise the damping until a step lowers the loss. Return ``point`` if none promises enough."""
+    evaluations, growth = 0, 2.0
+    while damping < math.inf:
+        if model.factorize(damping):
+            d = model.step()
+            promised = damping * length(model.D * d) ** 2 - inner(model.slope, d)
+            promised /= objective.samples
+            if promised <= enough:
+                break
+            trial, used = bend(objective, point, model, d)
+            evaluations += used
+            ratio = min((point.loss - trial.loss) / promised, 1.0)
+            if ratio > 0:
+                return trial, damping * max(1 / 3, 1 - (2 * ratio - 1) ** 3), evaluations
+        damping, growth = max(damping * growth, 1e-300), 2 * growth
+    return point, damping, evaluations
 
 
 def bend(

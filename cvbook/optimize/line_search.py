@@ -1,4 +1,4 @@
-"""Armijo backtracking, and a check on the point where a search gives up."""
+"""Armijo backtracking."""
 
 import math
 
@@ -7,9 +7,7 @@ from scipy.linalg import norm
 
 from cvbook.checks import Array
 from cvbook.optimize.objective import Objective, Point
-from cvbook.optimize.result import Status, Trial
-
-EPSILON = float(np.finfo(float).eps)
+from cvbook.optimize.result import Trial
 
 
 def backtrack(
@@ -34,20 +32,3 @@ def backtrack(
 def length(v: Array) -> float:
     """Return ‖v‖, even where its square would overflow or underflow."""
     return float(norm(v, check_finite=False))
-
-
-def diagnose(objective: Objective, point: Point, gradient: Array) -> Status:
-    """Tell a minimum from a wrong gradient, by measuring the slope that the gradient claims."""
-    claimed = length(gradient)
-    if claimed == 0:
-        return Status.CONVERGED
-    for h in (length(point.w) or 1.0) * np.array([1e-6, 1e-9, 1e-12]):
-        move = h * (gradient / claimed)
-        ahead, behind = objective.at(point.w + move).loss, objective.at(point.w - move).loss
-        if not math.isfinite(ahead - behind):
-            continue
-        promised, measured = h * claimed, (ahead - behind) / 2
-        blur = 10 * abs(ahead + behind - 2 * point.loss) + 1e3 * EPSILON * abs(point.loss)
-        wrong = promised > blur and abs(measured - promised) > 0.1 * promised
-        return Status.BAD_GRADIENT if wrong else Status.CONVERGED
-    return Status.DIVERGED

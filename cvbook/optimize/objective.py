@@ -1,10 +1,15 @@
 """What a method may ask of the function that it minimises."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cvbook.checks import Array
+from cvbook.differences import Slope
+from cvbook.optimize.result import Status
 
 
 class Point(ABC):
@@ -21,9 +26,28 @@ class Point(ABC):
 class Objective(ABC):
     """A real function of a flat real or complex vector."""
 
+    supplied: bool = False  # a caller's function, whose units, zero and derivatives are unknown
+    solved: float = -math.inf  # a loss so low that rounding would hide it beside the data
+
     @abstractmethod
     def at(self, w: Array) -> Point:
         """Evaluate the function."""
+
+    def losses(self, stack: Array) -> Array:
+        """Return the loss at each row of a stack."""
+        return np.array([self.at(w).loss for w in stack])
+
+    def gradients(self, stack: Array) -> Array:
+        """Return the gradient at each row of a stack."""
+        return np.array([self.at(w).gradient() for w in stack])
+
+    def slopes(self, w: Array) -> Iterator[Slope] | None:
+        """Return the loss's finite differences along each real axis, if they are affordable."""
+        return None
+
+    def fault(self, w: Array) -> Status | None:
+        """Return what is wrong with the derivatives at w, if anything is."""
+        return None
 
 
 class Linearization(NamedTuple):
@@ -46,7 +70,7 @@ class SquaresPoint(Point):
         """Return the errors and their Jacobian."""
 
     def kernel(self) -> Array:
-        """Return the lower triangle of H Hᴴ. It is not asked for if there are ``own_units``."""
+        """Return the lower triangle of H Hᴴ. It is not asked for if it is ``supplied``."""
         raise NotImplementedError
 
 
@@ -57,7 +81,6 @@ class Squares(Objective):
     outputs: int
     weight_decay: float = 0.0
     by_sample: bool = False  # the samples can be evaluated apart, as a filter needs
-    own_units: bool = False  # each unknown may have its own units
     real_form: bool  # the weights are complex, but the errors are not holomorphic in them
 
     @abstractmethod

@@ -13,11 +13,26 @@ from cvbook.checks import Array
 Deferred = Callable[[], Array]
 
 
+class Lazy:
+    """An array that is computed when it is first called for, or pickled."""
+
+    def __init__(self, compute: Deferred) -> None:
+        self.compute = compute
+
+    def __call__(self) -> Array:
+        self.compute = partial(np.asarray, self.compute())
+        return self.compute()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (np.asarray, self())
+
+
 class Status(StrEnum):
     """Why a run ended. Each member is also a sentence that says what to try next."""
 
     TARGET = "reached the target"
-    CONVERGED = "converged: the loss has stopped falling"
+    CONVERGED = "converged: no probe around these weights goes clearly lower"
+    FINISHED = "finished one pass over the samples"
     STALLED = "stalled above the target; try another start, a smaller tol or a larger model"
     MAX_ITER = "reached max_iter; raise it, or go on from these weights"
     DIVERGED = (
@@ -25,7 +40,13 @@ class Status(StrEnum):
         "try a smaller rate or p0, or check that the objective has a minimum"
     )
     BAD_START = "the loss is NaN or inf at the start; try other starting weights"
-    BAD_GRADIENT = "the gradient disagrees with the loss; check its sign and its conjugates"
+    CONJUGATED_GRADIENT = "the gradient or Jacobian is conjugated, as jax.grad's is; conjugate it"
+    NEGATED_GRADIENT = "the gradient or Jacobian is negated; change its sign"
+    BAD_GRADIENT = "the gradient or Jacobian disagrees with the function; see check_gradient"
+    SADDLE = "stuck at a saddle or a maximum; try another start or another method"
+    KINK = "stuck at a kink, which may not be a minimum; smooth the loss, or try another start"
+    PLATEAU = "stuck on a plateau, where no unknown has any effect; try another start"
+    NOT_A_MINIMUM = "stuck short of a minimum, with lower ground nearby; try another method"
     NO_FILTER = "the H∞ filter does not exist for this gamma; gamma ≥ 1 always works"
     BAD_NOISE = "the noise rule gave a variance that is not positive and finite"
     STOPPED = "stopped by the callback"
@@ -67,9 +88,9 @@ class State:
     trials: list[Trial] | None = None
     reset: str | None = None
     inverse_hessian: Callable[[], Array] | None = None
-    covariance: Callable[[Array], Deferred] | None = None  # a filter's P for the chosen starts
-    failures: dict[Status, Array] | None = None  # the starts of a stack that cannot go on
-    error: ValueError | None = None  # what to raise for that, if there is only one start
+    covariance: Callable[[Array, Array], Deferred] | None = None  # P, given some starts and their w
+    endings: dict[Status, Array] | None = None  # the starts of a stack that do not go on
+    error: ValueError | None = None  # what to raise for a failure, if there is only one start
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +101,12 @@ class Result:
 
     Attributes:
         w: The last weights, or the best seen if the run diverged or was interrupted.
-        loss: The loss at ``w``, with any weight decay.
+        loss: The loss at ``w``, with any weight decay. It is inf, never NaN, if there is none.
         iterations: The updates made. For a filter, the epochs.
-        evaluations: The evaluations of the loss at the start and at each trial point.
-        success: Whether the target was reached or, with no target, the run converged.
+        evaluations: The evaluations of the loss at the start and at each trial point. Those of
+            finite differences and of the probes are not counted.
+        success: Whether the target was reached or, with no target, a minimum. A filter's
+            single pass succeeds if it finishes.
         status: Why the run ended.
         history: The loss at the start and after each iteration.
         backtracks: The trials that the line searches rejected, in all.
@@ -107,7 +130,10 @@ class Result:
 
     @cached_property
     def P(self) -> Any:
-        """A filter's covariance, in the r form if the network is not holomorphic; else None."""
+        """A filter's matrix P, in the r form if the network is not holomorphic; else None.
+
+        The EKF's is the covariance of the weights. The H∞ filter's is not a covariance.
+        """
         return self.find_P() if self.find_P else None
 
     def __getitem__(self, start: int) -> "Result":
@@ -118,7 +144,7 @@ class Result:
             column = getattr(self, name)
             value = None if column is None else column[start]
             row[name] = value.item() if isinstance(value, np.generic) else value
-        return Result(**row, find_P=partial(np.asarray, self.P[start]) if self.find_P else None)
+        return Result(**row, find_P=Lazy(lambda: self.P[start]) if self.find_P else None)
 
 
 COLUMNS = [entry.name for entry in fields(Result) if entry.name != "find_P"]
@@ -126,6 +152,8 @@ COLUMNS = [entry.name for entry in fields(Result) if entry.name != "find_P"]
 
 def gather(pieces: list[Deferred], rows: Array | None = None) -> Array:
     """Compute deferred stacks and join them. ``rows`` says where each entry belongs."""
+    if len(pieces) == 1:  # it is in order, and may be too large to copy
+        return pieces[0]()
     joined = np.concatenate([piece() for piece in pieces])
     return joined if rows is None else joined[np.argsort(rows)]
 

@@ -1,17 +1,18 @@
-"""The surroundings of a run: its progress bar and its BLAS threads."""
+"""The surroundings of a run: its progress bar, its workers and its BLAS threads."""
 
 import os
+import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from cvbook.checks import Array
+from cvbook.checks import Array, check_count
 
 PATIENCE_SECONDS = 2.0
 
@@ -47,27 +48,45 @@ def warn_interrupted() -> None:
     )
 
 
+def in_parallel(work: Callable[[Any], Any], items: list[Any], n_jobs: int | None) -> Iterable[Any]:
+    """Map ``work`` over the items with joblib. Results come one by one if its backend can."""
+    from joblib.parallel import Parallel, delayed, get_active_backend
+
+    if n_jobs is not None:
+        check_count(n_jobs, "n_jobs", -sys.maxsize)
+    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    return Parallel(n_jobs, return_as=form, max_nbytes=None)(map(delayed(work), items))
+
+
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()
-_limit = ExitStack()
-_runs = 0
+_releases = 0  # how often any thread has given BLAS its threads back
 
 
 @contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[Callable[[], None]]:
     """Hold BLAS to one thread, since NumPy's pool and SciPy's would compete for the cores.
 
-    The setting is global, so overlapping runs share it.
+    Some libraries keep a limit for each thread, and some one for the process. In both cases it
+    is right for a run to undo only what it changed itself. A shared limit can then end with
+    another thread's run, so a long run renews it by calling the function that this yields.
     """
-    global _runs
-    with _lock:
-        if _runs == 0:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-        _runs += 1
+    global _releases
+    limits, seen = ExitStack(), -1
+
+    def renew() -> None:
+        nonlocal seen
+        if seen != _releases:
+            with _lock:
+                seen, blas = _releases, _controller().select(user_api="blas")
+                busy = [pool.filepath for pool in blas.lib_controllers if pool.num_threads != 1]
+                if busy:
+                    limits.enter_context(blas.select(filepath=busy).limit(limits=1))
+
     try:
-        yield
+        renew()
+        yield renew
     finally:
         with _lock:
-            _runs -= 1
-            if _runs == 0:
-                _limit.close()
+            limits.close()
+            _releases += 1
