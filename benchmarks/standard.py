@@ -4,7 +4,6 @@ Every solver has its defaults and no derivatives. Pass -v to list each run that 
 """
 
 import sys
-import time
 from functools import partial
 from pathlib import Path
 
@@ -63,30 +62,29 @@ def lowest_from(residual, x):
 
 
 def outcome(solver, name, factor):
-    """Return whether the run is solved, a success, and a false one, and then its time."""
+    """Return whether the run is solved, a success and a false one."""
     residual, x0, least = PROBLEMS[name]
     x0 = factor * np.array(x0, float) if np.any(x0) or factor == 1 else np.full(len(x0), factor)
     with np.errstate(all="ignore"):
         if not np.isfinite(squares(residual, x0)):
-            return False, False, False, 0.0
-        began = time.perf_counter()
+            return False, False, False
         x, success, reason = SOLVERS[solver](residual, x0)
-        seconds, loss = time.perf_counter() - began, squares(residual, x)
+        loss = squares(residual, x)
         solved = loss <= 1.01 * least + 1e-10 * (least == 0)
         false = success and not solved and lowest_from(residual, x) < 0.99 * loss
     if "-v" in sys.argv and not (solved and success):
         print(f"  {name} × {factor}: {loss:.6g}, not {least}; {reason}", "FALSE" * bool(false))
-    return solved, success, false, seconds
+    return solved, success, false
 
 
 if __name__ == "__main__":
     names = [name for name in sys.argv[1:] if name != "-v"]
-    print("| Solver | Solved, of 35 | From afar, of 70 | Successes | False | Median, ms |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Solver | Solved, of 35 | From afar, of 70 | Successes | False |")
+    print("|---|--:|--:|--:|--:|")
     for solver in SOLVERS:
         if not names or any(name in solver for name in names):
             runs = [outcome(solver, name, k) for k in FACTORS for name in PROBLEMS]
-            solved, success, false, seconds = np.transpose(runs)
+            solved, success, false = np.transpose(runs)
             counts = solved[:35].sum(), solved[35:].sum(), success.sum(), false.sum()
-            cells = [solver, *(f"{n:.0f}" for n in counts), f"{1e3 * np.median(seconds):.0f}"]
+            cells = [solver, *(f"{n:.0f}" for n in counts)]
             print("|", " | ".join(cells), "|", flush=True)

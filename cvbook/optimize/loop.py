@@ -78,6 +78,10 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
             if not ledger.losses:
                 raise
             ledger.close({Status.INTERRUPTED: True})
+        except RuntimeError as error:
+            if isinstance(error.__cause__, StopIteration):  # the caller's, disguised by a generator
+                raise error.__cause__ from None
+            raise
         finally:
             progress.close()
     result = ledger.result()

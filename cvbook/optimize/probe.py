@@ -67,12 +67,14 @@ def probe(terrain: Terrain, x: Array, loss: Array, slight: Array, travel: Array)
     for number in range(ROUNDS):
         least_gain, level = np.maximum(slight, found.noise)[rows], found.level[rows] * TIERS[tier]
         here = Neighbourhood(terrain, found.x[rows], found.loss[rows], least_gain)
-        sounding = here.sound(frames, level, np.maximum(abs(here.x), reach[rows]))
+        bounds = np.maximum(abs(here.x) / 2, reach[rows])  # a change of sign may leave the domain
+        sounding = here.sound(frames, level, bounds)
         if number == 0:
             sounding, reach = settle_in(here, sounding)
+            bounds = np.maximum(abs(x) / 2, reach)
             here.visit(travel[:, None] * [[1 / 4], [-1 / 4], [-1 / 2]])
         model = Quadratic(here, sounding, level)
-        steps, bounds = model.steps(), np.maximum(abs(here.x), reach[rows])
+        steps = model.steps()
         here.visit(steps * np.minimum(1, room(steps, bounds))[..., None])
         here.pursue()
 
@@ -97,7 +99,7 @@ def settle_in(here: Neighbourhood, sounding: Sounding) -> tuple[Sounding, Array]
     A direction with no effect by itself stays in the frame, as it may have one with another.
     """
     frame, felt = sounding.frame, sounding.felt[..., None]
-    idle = frame * room(frame, magnitudes(here.x))[..., None]
+    idle = frame * room(frame, magnitudes(here.x) / 2)[..., None]
     reach = np.where(felt, 2.0**10 * abs(frame), abs(idle)).max(axis=1)
     rise, bend = sounding.rise * sounding.felt, sounding.bend * sounding.felt
     sounding = sounding._replace(frame=np.where(felt, frame, idle), rise=rise, bend=bend)

@@ -19,7 +19,7 @@ class Quadratic:
         inner_rise, inner_bend = here.differences(self.frame / 4)
         ratio = inner_bend / bend
         self.kink = np.any(felt & (ratio > 1 / 8), axis=1)
-        self.flat = ~np.any((inner_rise != 0) | (inner_bend != 0), axis=1)
+        self.flat = ~np.any((inner_rise != 0) | (inner_bend != 0), axis=1) & ~felt.all(axis=1)
 
         slopes = finite(64 * inner_rise - rise) / 15  # Richardson's extrapolation
         slopes *= (felt | (abs(slopes) > 2.0**10 * here.slight[:, None])) / level[:, None]

@@ -2,11 +2,12 @@
 
 from collections.abc import Generator
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from cvbook.checks import Array
+from cvbook.checks import EPSILON, Array
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective
 from cvbook.optimize.result import State, Status, Trial
@@ -43,19 +44,26 @@ def one_start(method: Method, objective: Objective, w: Array, target: float | No
 def until_rest(
     method: Method, iterates: Iterates, state: State, first: float
 ) -> Generator[State, Any, tuple[State, Status]]:
-    """Yield iterates until the method ends, or a long stretch adds next to nothing to its gain."""
-    while True:
-        before = state.loss
-        for _ in range(STRETCH):
-            yield state
-            try:
-                state = next(iterates)
-            except StopIteration as stop:
-                return state, stop.value
-        idle = before - state.loss <= min(method.tol * (first - state.loss), abs(state.loss))
+    """Yield iterates until the method ends, or adds next to nothing to what it has gained.
+
+    A fall of half the loss or more is always something.
+    """
+    began = before = state.loss
+    for iteration in count(1):
+        last = state.loss
+        yield state
+        try:
+            state = next(iterates)
+        except StopIteration as stop:
+            return state, stop.value
+        loss = state.loss
+        idle = 0 < last - loss <= min(EPSILON**2 * (began - loss), abs(loss))
+        if iteration % STRETCH == 0:
+            idle, before = before - loss <= min(method.tol * (first - loss), abs(loss)), loss
         if idle and method.resume:
-            yield state
-            return state, Status.CONVERGED
+            break
+    yield state
+    return state, Status.CONVERGED
 
 
 def many_starts(method: Method, objective: Objective, w: Array, target: float | None) -> Iterates:

@@ -102,17 +102,15 @@ def natural_units(objective: Objective, w: Array, loss: float) -> Array | None:
 
     Return None if the loss gives no hold for that.
     """
-    if loss == 0:
+    if loss == 0 and not w.any():
         return None
-    x = reals(w)
-    slopes = objective.slopes(w)
-    if slopes is None:
-        terrain = Terrain(objective, w.dtype)
-        _, level = rounding(terrain, x[None], np.array([loss]))
-        units = equilibrate(terrain, x[None], level)[0] / np.sqrt(level)
+    terrain, x = Terrain(objective, w.dtype), reals(w)
+    _, level = rounding(terrain, x[None], np.array([loss]))
+    if (slopes := objective.slopes(w)) is None:
+        lengths = equilibrate(terrain, x[None], level)[0]
     else:
         step, rise, bend, error = np.array([slope[1:] for slope in slopes]).T
-        level = np.array(CLEAR * EPSILON * abs(loss))
-        units = step / np.sqrt(level * response(rise, bend + error, level))
-        units = np.where(step < np.inf, units, magnitudes(x) / np.sqrt(abs(loss)))
+        lengths = step / np.sqrt(response(rise, bend + error, level))
+        lengths = np.where(step < np.inf, lengths, 2.0**-18 * magnitudes(x))
+    units = lengths / np.sqrt(level)
     return units if np.all((units > 0) & (units < np.inf)) else None

@@ -107,7 +107,7 @@ def sections(f: Callable[[Array], Any], z: Array, units: Array) -> Iterator[Sect
             line, slope, cache(lambda: [measure(along, centre, h, grain) for h in steps])
         )
 
-    return map(section, lines(z, units))
+    return (section(line) for line in lines(z, units))
 
 
 def find_slip(

@@ -33,6 +33,7 @@ class Verdict:
         self.method, self.objective = method, objective
         self.terrain, self.starts, self.first = Terrain(objective, starts.dtype), starts, first
         self.rested, self.resumptions = np.full(len(first), np.inf), np.zeros(len(first), int)
+        self.rough = np.zeros(len(first), bool)  # whether any probe has passed a kink
 
     def judge(self, starts: Array, w: Array, loss: Array) -> Ruling:
         """Rule on the numbered starts, which rest at the weights w."""
@@ -66,6 +67,7 @@ class Verdict:
         travel = reals(w - self.starts[starts])
         found = probe(self.terrain, reals(w), loss, strict / 1000 * whole, travel)
         found.flat &= (loss != 0) | (gained == 0)  # a hinge loss is flat where it is solved
+        found.rough = self.rough[starts] = found.rough | self.rough[starts]
         # A loose tol excuses stopping short of a minimum, but only of one that is in plain view.
         margin = np.where(found.bowl, max(self.method.tol, strict), strict) * whole
         for k in np.flatnonzero(found.kink & (loss - found.loss <= margin)).tolist():
@@ -102,10 +104,8 @@ def cause(found: Findings, k: int, lower: bool) -> Status:
     """Say where a start stands that will not go on."""
     if found.walled[k]:
         return Status.DIVERGED
-    if lower and found.saddle[k]:
-        return Status.SADDLE
     if found.kink[k] or (lower and found.rough[k]):
         return Status.KINK
     if lower:
-        return Status.NOT_A_MINIMUM
+        return Status.SADDLE if found.saddle[k] else Status.NOT_A_MINIMUM
     return Status.PLATEAU if found.flat[k] else Status.CONVERGED

@@ -267,7 +267,12 @@ def test_a_reused_buffer(method, exact):
 @pytest.mark.parametrize("method", [*SOLVERS, *FIXED_RATE], ids=repr)
 @pytest.mark.parametrize(
     "error",
-    [ValueError("expected a calibrated value"), ValueError("math domain error"), OverflowError()],
+    [
+        ValueError("expected a calibrated value"),
+        ValueError("math domain error"),
+        OverflowError(),
+        StopIteration(),
+    ],
 )
 def test_an_exception_reaches_the_caller(method, error):
     def residual(x):
@@ -278,6 +283,22 @@ def test_an_exception_reaches_the_caller(method, error):
     with pytest.raises(type(error)) as caught:
         cv.least_squares(residual, 0.0, method=method)
     assert caught.value is error
+
+
+@every_solver
+def test_an_exact_fit_ends_soon_though_an_unknown_could_shrink_for_ever(method):
+    s = 1j * (5e9 + np.linspace(-3e3, 3e3, 99))
+    fit = solved(
+        lambda p: p[0] / (s - p[1]) - 300 / (s + 500 - 5e9j), [200, 5e9j + 200j - 700], method
+    )
+    assert fit.loss < 1e-15 and fit.iterations < 100
+
+
+@every_search
+def test_a_run_that_has_arrived_does_not_stray_out_of_the_domain(method):
+    assert cv.minimize(
+        lambda x: (math.log(x[0]) - 1) ** 2 + (x[1] - 1) ** 2, [2, 0], None, method
+    ).success
 
 
 def test_the_best_of_many_is_finite():
