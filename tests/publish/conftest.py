@@ -1,6 +1,6 @@
 import pytest
 
-from cvbook.publish import PublishError
+from cvbook.publish import PublishError, site
 from cvbook.publish.browser import chromium, find_chromium
 
 
@@ -16,3 +16,10 @@ def needs_browser():
 def browser(needs_browser):
     with chromium() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site") / "mon livre é"
+    site.build(folder)
+    return folder

@@ -1,16 +1,13 @@
-"""The built book, as a reader meets it in a browser and in print."""
+"""The built book, as a reader meets it in a browser."""
 
-import io
 import re
 from urllib.parse import unquote, urldefrag, urljoin
 
 import pytest
 from bs4 import BeautifulSoup
-from pypdf import PdfReader
 
 from cvbook.publish import PublishError, site
 from cvbook.publish.browser import serving, visit
-from cvbook.publish.pdf import print_book
 from cvbook.publish.sources import book_root, parts
 
 PAGES = ["index", *(page for pages in parts().values() for page in pages)]
@@ -20,13 +17,6 @@ PROSE = """() => {
     article.querySelectorAll("pre, code, mjx-container").forEach((e) => e.remove());
     return article.textContent;
 }"""
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site") / "mon livre é"
-    site.build(folder)
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -104,20 +94,3 @@ def test_the_chapter_list_works_on_a_phone(address, browser):
     page.locator(".bd-sidebar-primary").get_by_text("Twenty orders of magnitude").click()
     page.wait_for_url("**/twenty_orders.html")
     assert "Twenty orders" in page.locator("article h1").inner_text()
-
-
-def test_the_pdf_has_contents_figures_and_solutions(built, needs_browser):
-    pages = PdfReader(io.BytesIO(print_book(built))).pages
-    entries = re.findall(r"^(.+?) (\d+)$", pages[1].extract_text(), re.MULTILINE)
-    assert len(entries) == len(PAGES)
-    for name, number in entries[1:]:
-        text = pages[int(number) - 1].extract_text()
-        assert "".join(name.split()) in "".join(text.split())[:150]  # list numbers may come first
-        assert text.endswith(number)
-    starts = {name: int(number) for name, number in entries}
-    assert starts["For the lecturer"] - starts["Wirtinger rules"] == 1
-    first_chapter = pages[int(entries[1][1]) - 1 : int(entries[2][1]) - 1]
-    assert sum(len(page.images) for page in first_chapter) == 4
-    assert "The biases cost the same" in " ".join(
-        " ".join(p.extract_text() for p in first_chapter).split()
-    )
