@@ -12,6 +12,7 @@ from nbval.plugin import IPyNbCell
 
 os.environ["CVBOOK_PROGRESS"] = "0"
 os.environ["CVBOOK_FRAMES"] = "0"
+os.environ["CVBOOK_STRICT"] = "1"
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # each worker's kernels keep to one core
 

@@ -1,7 +1,7 @@
 """The book's figures, tables and explorers."""
 
 from cvbook.figures.explorer import Slider, explore
-from cvbook.figures.output import approx, show, show_source, table
+from cvbook.figures.output import approx, claim, show, show_source, table
 from cvbook.figures.plots import complex_axes, domain_colour
 from cvbook.figures.style import COLOURS, PALETTE, use_style
 
@@ -10,6 +10,7 @@ __all__ = [
     "PALETTE",
     "Slider",
     "approx",
+    "claim",
     "complex_axes",
     "domain_colour",
     "explore",

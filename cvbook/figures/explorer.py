@@ -30,8 +30,8 @@ class Slider:
     def __init__(self, label: str, values: Iterable[Any], start: Any = None, spec: str = "{}"):
         self.label, self.values = label, list(values)
         self.readouts = [spec.format(value) for value in self.values]
-        if len(self.values) < 2 or len(set(self.readouts)) < len(self.values):
-            raise ValueError(f"the slider {label!r} needs two or more values that read differently")
+        if not self.values:
+            raise ValueError(f"the slider {label!r} has no values")
         if start is None or start in self.values:
             self.start = 0 if start is None else self.values.index(start)
         else:
@@ -45,10 +45,6 @@ class Explorer:
         self.draw, self.alt, self.sliders = draw, alt, sliders
         self.start = [slider.start for slider in sliders.values()]
         self.counts = [len(slider.values) for slider in sliders.values()]
-        if math.prod(self.counts) > MOST_FRAMES:
-            raise ValueError(
-                f"the sliders have {math.prod(self.counts)} settings; the limit is {MOST_FRAMES}"
-            )
         self.still = self.frame(self.start)
 
     def frame(self, positions: Iterable[int]) -> Any:
@@ -84,6 +80,14 @@ class Explorer:
             data = encode(image, "webp", quality=70, method=3)
             return "data:image/webp;base64," + base64.b64encode(data).decode()
 
+        if with_frames and math.prod(self.counts) > MOST_FRAMES:
+            raise ValueError(
+                f"the sliders have {math.prod(self.counts)} settings; the limit is {MOST_FRAMES} "
+                "for stored frames"
+            )
+        for slider in self.sliders.values() if with_frames else []:
+            if len(set(slider.readouts)) < max(len(slider.values), 2):
+                raise ValueError(f"{slider.label!r} needs two or more values that read differently")
         settings = product(*map(range, self.counts)) if with_frames else []
         frames = " ".join(address(self.frame(positions)) for positions in settings)
         controls = [

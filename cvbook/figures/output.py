@@ -1,4 +1,4 @@
-"""What a chapter's cells display: figures, tables, numbers that vary, and the library's source."""
+"""What a chapter's cells display: figures, tables, claims, numbers that vary, and source code."""
 
 import inspect
 import io
@@ -8,10 +8,13 @@ from html import escape
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from IPython.display import display
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
+
+from cvbook.strict import is_strict
 
 DPI = 130
 
@@ -52,6 +55,14 @@ def show(figure: Figure, caption: str, alt: str) -> None:
 def approx(value: float, spec: str = ".3g") -> str:
     """Format a number that differs between machines. The output checks skip what follows ≈."""
     return f"≈{value:{spec}}"
+
+
+def claim(holds: Any, words: str) -> None:
+    """Hold a statement of the text. If it is false the tests fail, and a reader gets a note."""
+    if not np.all(holds):
+        if is_strict():
+            raise AssertionError(f"the text's claim is false: {words}")
+        print(f"Note: with your settings, the text's claim no longer holds that {words}.")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], caption: str) -> None:

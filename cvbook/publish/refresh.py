@@ -17,7 +17,9 @@ METADATA = {
 }
 
 
-def execute(notebook: NotebookNode, frames: bool = False, allow_errors: bool = False) -> None:
+def execute(
+    notebook: NotebookNode, frames: bool = False, allow_errors: bool = False, strict: bool = True
+) -> None:
     """Run every cell in a new kernel of this Python, with no progress bars."""
     client = NotebookClient(
         notebook,
@@ -31,7 +33,8 @@ def execute(notebook: NotebookNode, frames: bool = False, allow_errors: bool = F
     )
     # With no folders to search, "python3" is the kernel of this Python, not one of the user's.
     client.create_kernel_manager().kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-    client.execute(env=os.environ | {"CVBOOK_PROGRESS": "0", "CVBOOK_FRAMES": str(int(frames))})
+    switches = {"CVBOOK_PROGRESS": False, "CVBOOK_FRAMES": frames, "CVBOOK_STRICT": strict}
+    client.execute(env=os.environ | {name: str(int(on)) for name, on in switches.items()})
 
 
 def stable_content(notebook: NotebookNode) -> str:

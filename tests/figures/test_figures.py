@@ -6,7 +6,7 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 
-from cvbook.figures import Slider, domain_colour, explore, table
+from cvbook.figures import Slider, claim, domain_colour, explore, table
 
 HOSTILE = '<script>"&'
 
@@ -48,3 +48,22 @@ def test_domain_colouring_puts_the_upper_half_plane_on_top():
     expected = 0.75 * (0.2 + 0.8 * np.array(mpl.colormaps["twilight_shifted"](0.75)[:3]))
     assert image.origin == "lower"
     np.testing.assert_allclose(image.get_array()[-1, 0], expected)
+
+
+def test_only_stored_frames_have_a_limit(shown, monkeypatch):
+    arguments = (lambda a: Figure(figsize=(1, 1)), "caption", "alt")
+    explore(*arguments, a=Slider("a", range(1000)))
+    assert len(shown) == 2
+    monkeypatch.setenv("CVBOOK_FRAMES", "1")
+    with pytest.raises(ValueError, match="the limit is 64"):
+        explore(*arguments, a=Slider("a", range(1000)))
+
+
+def test_a_false_claim_fails_the_tests_but_not_a_reader(capsys, monkeypatch):
+    claim([True, True], "both hold")
+    with pytest.raises(AssertionError, match="both hold"):
+        claim([True, False], "both hold")
+    monkeypatch.setenv("CVBOOK_STRICT", "0")
+    claim(False, "this one holds")
+    (note,) = capsys.readouterr().out.splitlines()
+    assert "with your settings" in note and "this one holds" in note

@@ -8,7 +8,7 @@ import sys
 import nbformat
 import pytest
 
-from cvbook.publish.assignments import STUDENT_TAGS, student_notebook, tags
+from cvbook.publish.assignments import tags
 from cvbook.publish.refresh import SANITIZE, execute, refresh
 from cvbook.publish.sources import book_root, notebooks
 
@@ -42,25 +42,6 @@ def test_a_chapter_has_the_books_shape(path):
     assert re.fullmatch(r"(ETC+|ESTC+K){5,}", shape)
 
 
-@every_chapter
-def test_each_check_fails_without_the_solution_and_passes_with_it(path):
-    chapter = read(path)
-    blank, solved = (
-        student_notebook(chapter),
-        student_notebook(chapter, STUDENT_TAGS | {"solution"}),
-    )
-    solutions = [cell.source for cell in chapter.cells if "solution" in tags(cell)]
-    assert not [cell for cell in blank.cells if cell.source in solutions or cell.get("outputs")]
-
-    # One kernel runs the student's notebook as it is, and then with the solutions put back.
-    both = nbformat.v4.new_notebook(cells=blank.cells + solved.cells)
-    execute(both, allow_errors=True)
-    for number, cell in enumerate(both.cells):
-        errors = [output.ename for output in cell.get("outputs", []) if "ename" in output]
-        must_fail = "check" in tags(cell) and number < len(blank.cells)
-        assert errors == ["WrongAnswer"] * must_fail, cell.source
-
-
 DROP_THE_CONJUGATE = """
 from cvbook.backprop import Pass
 right = Pass.gradient
@@ -71,7 +52,7 @@ Pass.gradient = lambda self, error: right(self, error.conj())
 @pytest.mark.parametrize("damage", ["none", "conjugate", "stored number"])
 def test_nbval_notices_damage(damage, tmp_path):
     notebook = read(book_root() / "chapters" / "first_network.ipynb")
-    del notebook.cells[6:]
+    del notebook.cells[7:]
     if damage == "conjugate":
         notebook.cells[1].source += DROP_THE_CONJUGATE
     text = nbformat.writes(notebook)

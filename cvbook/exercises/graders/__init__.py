@@ -1,0 +1,1 @@
+"""One module a chapter, with one function an exercise. Each raises WrongAnswer, or returns."""
