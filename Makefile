@@ -7,11 +7,15 @@ BIN = $(VENV)/$(SCRIPTS)
 CONSTRAINTS ?= -c constraints.txt
 LONG = chapters/width.ipynb
 NBVAL = --nbval --nbval-current-env --nbval-sanitize-with cvbook/publish/sanitize.cfg
+DIR ?= my-copy
 
-.PHONY: book test test-long refresh bench bench-wide bench-standard
+.PHONY: book lab test test-long refresh bench bench-wide bench-standard
 
 book: $(VENV)/.book
 	$(BIN)/cvbook read $(if $(PORT),--port $(PORT))
+
+lab: $(VENV)/.book
+	$(BIN)/cvbook lab "$(DIR)" $(if $(PORT),--port $(PORT))
 
 test: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -6,8 +6,10 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from cvbook.publish import PublishError
+from cvbook.publish.references import resolve
 from cvbook.publish.refresh import METADATA
-from cvbook.publish.sources import notebooks, write_new
+from cvbook.publish.sources import chapters, find_copy, read_page, tags, write_new
 
 STUDENT_TAGS = {"setup", "exercise", "starter", "check"}
 INSTRUCTIONS = (
@@ -16,29 +18,33 @@ INSTRUCTIONS = (
 )
 
 
-def tags(cell: NotebookNode) -> set[str]:
-    return set(cell.metadata.get("tags", []))
-
-
-def student_notebook(chapter: NotebookNode, wanted: set[str] = STUDENT_TAGS) -> NotebookNode:
-    """Keep the cells with the wanted tags, less their outputs, and leave room for pen answers."""
+def student_notebook(chapter: NotebookNode) -> NotebookNode:
+    """Keep the cells that a student needs, less their outputs, and leave room for pen answers."""
     heading = chapter.cells[0].source.splitlines()[0]
     cells = [new_markdown_cell(f"{heading}: exercises\n\n{INSTRUCTIONS}")]
     for cell, following in zip(chapter.cells, [*chapter.cells[1:], None], strict=True):
-        if tags(cell) & wanted:
-            new_cell = new_code_cell if cell.cell_type == "code" else new_markdown_cell
-            cells.append(new_cell(cell.source, metadata={"tags": sorted(tags(cell) & wanted)}))
+        if tags(cell) & STUDENT_TAGS:
+            if cell.cell_type == "code":
+                cells.append(new_code_cell(cell.source, metadata=cell.metadata))
+            else:
+                cells.append(new_markdown_cell(resolve(cell.source, {}), metadata=cell.metadata))
         if "exercise" in tags(cell) and following and "starter" not in tags(following):
             cells.append(new_markdown_cell("*Write your answer here.*"))
     return new_notebook(cells=cells, metadata=METADATA)
 
 
 def write_assignments(folder: Path) -> None:
-    """Write one numbered notebook for each chapter that has exercises."""
-    chapters = {path.name: nbformat.read(path, as_version=4) for path in notebooks()}
-    names = [name for name in chapters if any("exercise" in tags(c) for c in chapters[name].cells)]
-    files = {
-        f"{number:02}_{name}": nbformat.writes(student_notebook(chapters[name])).encode()
-        for number, name in enumerate(names, 1)
-    }
+    """Write one numbered notebook for each chapter that the folder has none for."""
+    files = {}
+    for number, path in enumerate(chapters(), 1):
+        name = find_copy(folder, path.stem, r"\d+_")
+        if name and b"{solution}" in (folder / name).read_bytes():
+            raise PublishError(f"{folder} holds the chapters with solutions; choose another folder")
+        notebook = student_notebook(read_page(path))
+        files[name or f"{number:02}_{path.name}"] = nbformat.writes(notebook).encode()
     write_new(folder, files)
+
+
+def holds_assignments(folder: Path) -> bool:
+    """Say whether any notebook in a folder has an assignment's heading."""
+    return any(b": exercises\\n" in path.read_bytes() for path in folder.glob("*.ipynb"))

@@ -30,7 +30,7 @@ def require_free(port: int) -> None:
     except OSError as error:
         reason = os.strerror(error.errno or 0)
         raise PublishError(
-            f"cannot use port {port} ({reason}); choose another with --port"
+            f"cannot use port {port} ({reason}); choose another with --port, or with PORT= for make"
         ) from None
 
 
@@ -60,19 +60,22 @@ def build(folder: Path) -> None:
     print(f"The site is in {folder}.")
 
 
-def lab(folder: Path, port: int, no_browser: bool) -> None:
-    """Copy the notebooks to a folder, keeping any that are there, and open JupyterLab."""
-    from cvbook.publish.sources import book_files, book_root, write_new
+def lab(folder: Path, assignments: bool, port: int, no_browser: bool) -> None:
+    """Open your own copy of the book in JupyterLab. Files that are there already are kept."""
+    from cvbook.publish.assignments import holds_assignments, write_assignments
+    from cvbook.publish.lab import serve
+    from cvbook.publish.reader import CONTENTS, write_copy
 
     require_free(port)
-    pages = [path for name, path in book_files(book_root()).items() if name.startswith("chapters/")]
-    write_new(folder, {path.name: path.read_bytes() for path in pages})
-
-    from jupyterlab.labapp import main as jupyterlab
-
-    options = ["--ip=127.0.0.1", f"--port={port}", "--ServerApp.port_retries=0", "--allow-root"]
-    os.chdir(folder)
-    jupyterlab([*options, "--no-browser"] if no_browser else options)
+    first = None
+    if holds_assignments(folder):
+        print(f"{folder} holds assignments, so nothing is copied to it.", flush=True)
+    elif assignments:
+        write_assignments(folder)
+    else:
+        write_copy(folder)
+        first = CONTENTS
+    serve(folder, first, port, no_browser)
 
 
 def pdf(file: Path) -> None:
@@ -118,6 +121,9 @@ def parser() -> argparse.ArgumentParser:
     for name, port in (("read", 8000), ("lab", 8888)):
         sub[name].add_argument("--port", type=int, default=port, help=f"by default {port}")
         sub[name].add_argument("--no-browser", action="store_true", help="only print the address")
+    sub["lab"].add_argument(
+        "--assignments", action="store_true", help="copy only the exercises, with no solutions"
+    )
     sub["pdf"].add_argument("file", type=Path, metavar="FILE")
     sub["refresh"].add_argument("notebooks", type=Path, nargs="+", metavar="NOTEBOOK")
     sub["refresh"].add_argument("--force", action="store_true", help="store new ≈ numbers too")

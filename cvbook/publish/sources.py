@@ -1,9 +1,13 @@
 """Where the book's files are, in a checkout or in an installed package."""
 
+import re
 import tempfile
 from pathlib import Path
 
+import nbformat
 import yaml
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell, new_notebook
 
 from cvbook.publish import PublishError
 
@@ -28,10 +32,41 @@ def parts() -> dict[str, list[str]]:
     return {part["caption"]: [page["file"] for page in part["chapters"]] for part in toc["parts"]}
 
 
+def pages() -> list[Path]:
+    """Return the file of each chapter and appendix, in reading order."""
+    paths = [book_root() / f"{page}.ipynb" for names in parts().values() for page in names]
+    return [path if path.exists() else path.with_suffix(".md") for path in paths]
+
+
 def notebooks() -> list[Path]:
     """Return the book's notebooks in reading order."""
-    paths = [book_root() / f"{page}.ipynb" for pages in parts().values() for page in pages]
-    return [path for path in paths if path.exists()]
+    return [path for path in pages() if path.suffix == ".ipynb"]
+
+
+def chapters() -> list[Path]:
+    """Return the numbered chapters, which are all the parts but the last."""
+    return [book_root() / f"{page}.ipynb" for names in [*parts().values()][:-1] for page in names]
+
+
+def read_page(path: Path) -> NotebookNode:
+    """Return a page as a notebook. A Markdown page is one cell."""
+    if path.suffix == ".md":
+        return new_notebook(cells=[new_markdown_cell(path.read_text(encoding="utf-8"))])
+    return nbformat.read(path, as_version=4)
+
+
+def heading(path: Path) -> str:
+    return str(read_page(path).cells[0].source.splitlines()[0].removeprefix("# "))
+
+
+def tags(cell: NotebookNode) -> set[str]:
+    return set(cell.metadata.get("tags", []))
+
+
+def find_copy(folder: Path, page: str, prefix: str) -> str | None:
+    """Return the name of a reader's file for this page. Editions number them differently."""
+    names = sorted(path.name for path in folder.glob(f"*{page}.*"))
+    return next((n for n in names if re.fullmatch(rf"{prefix}{page}\.(ipynb|md)", n)), None)
 
 
 def writable_folder(folder: Path) -> None:

@@ -8,9 +8,8 @@ import sys
 import nbformat
 import pytest
 
-from cvbook.publish.assignments import tags
 from cvbook.publish.refresh import SANITIZE, execute, refresh
-from cvbook.publish.sources import book_root, notebooks
+from cvbook.publish.sources import book_root, notebooks, tags
 
 CHAPTERS = [path for path in notebooks() if path.stem != "refresher"]
 every_chapter = pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)

@@ -94,33 +94,38 @@ def test_the_wheel_serves_the_book_away_from_the_checkout(tmp_path):
         assert b"From the wheel" in urlopen(address).read()
 
 
-def test_jupyterlab_renders_a_chapter_and_its_slider_works(browser, tmp_path):
+def test_jupyterlab_as_a_reader_uses_it(browser, tmp_path):
     folder = tmp_path / "mes leçons"
-    folder.mkdir()
-    (folder / "bfgs.ipynb").write_text("my edits")
-    env = os.environ | {"JUPYTER_CONFIG_DIR": str(tmp_path / "config")}
+    env = os.environ | {"JUPYTER_CONFIG_DIR": str(tmp_path / "config"), "CVBOOK_STRICT": "0"}
     with running("lab", str(folder), marker="token=", env=env) as address:
-        assert (folder / "bfgs.ipynb").read_text() == "my edits"
-        page = browser.new_page(viewport={"width": 1200, "height": 9000})
+        page = browser.new_page(viewport={"width": 1200, "height": 12000})
         page.set_default_timeout(120_000)
-        page.goto(address.replace("/lab?", "/lab/tree/first_network.ipynb?"))
-        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
-        rendered = page.locator(".myst")  # a cell's hidden editor may hold the same words
+        page.goto(address)
+        page.locator(".myst").get_by_text("A first complex network").click()
+        chapter = page.locator(".jp-Notebook:visible", has_text="Identity theorem")
+        rendered = chapter.locator(".myst")  # a cell's hidden editor may hold the same words
         rendered.locator(".katex").first.wait_for()
-        rendered.get_by_text("Identity theorem").first.wait_for()
-        rendered.get_by_text("Counting parameters").first.wait_for()
-        assert "```" not in "".join(rendered.all_inner_texts())
-        assert "The biases cost the same" not in page.locator(".jp-Notebook").inner_text()
+        rendered.get_by_text("One more point").first.wait_for()
+        page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+        assert not re.search("```|Not Found", "".join(rendered.all_inner_texts()))
+        assert not re.search("The biases cost the same|point = 0.6j|Correct", chapter.inner_text())
 
+        chapter.locator(".cm-line", has_text="extra_point = ...").click()
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text("extra_point = 0.3")
         page.get_by_role("menuitem", name="Run").click()
         page.locator("[data-command='runmenu:run-all']").click()
+        chapter.get_by_text("Not yet: the error fell only").wait_for()  # the last cell has run
         picture, handle = page.locator("img.widget-image"), page.locator(".noUi-handle")
         before = picture.get_attribute("src")
-        busy = page.locator(".jp-InputPrompt", has_text="*")
-        expect(busy).to_have_count(0, timeout=120_000)  # new outputs could move the handle
         handle.hover()
         box = handle.bounding_box()
         page.mouse.down()
         page.mouse.move(box["x"] + 120, box["y"] + 5, steps=3)
         page.mouse.up()
         expect(picture).not_to_have_attribute("src", before, timeout=120_000)
+
+        with page.expect_response(lambda r: r.request.method == "PUT" and "contents" in r.url):
+            page.keyboard.press("ControlOrMeta+s")
+    saved = (folder / "01_first_network.ipynb").read_text(encoding="utf-8")
+    assert "extra_point = 0.3" in saved and "cv-explorer" in saved and "widget-view" not in saved
