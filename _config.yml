@@ -35,10 +35,12 @@ sphinx:
     html_theme_options:
       navbar_persistent: []
       home_page_in_toc: true
+      search_bar_text: Search the book
     myst_heading_anchors: 3
     napoleon_use_ivar: true
-    nb_code_prompt_hide: Hide the plotting code
-    nb_code_prompt_show: Show the plotting code
+    nb_code_prompt_hide: Hide the code
+    nb_code_prompt_show: Show the code
     nb_ipywidgets_js: {}
     nitpick_ignore_regex: [["py:.*", "(?!cvbook).*"]]  # the types of other packages
+    strip_signature_backslash: true  # or Napoleon drops the underscore of weights_
     nb_mime_priority_overrides: [[html, text/html, 5]]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,8 @@ def build(destination: Path, root: Path | None = None) -> None:
 def cached_site() -> Path:
     """Return the built site, building it if the book or the library has changed."""
     digest = hashlib.sha256()
-    library = [*PACKAGE.rglob("*.py"), *(PACKAGE / "publish" / "static").iterdir()]
+    library = [*PACKAGE.rglob("*.py"), *PACKAGE.glob("publish/static/*")]
+    library += PACKAGE.glob("publish/templates/*")
     for file in [*book_files(book_root()).values(), *sorted(library)]:
         digest.update(file.read_bytes())
     site = user_cache_path("cvbook") / "site"
@@ -56,11 +58,17 @@ def cached_site() -> Path:
     return site
 
 
-class _QuietHandler(SimpleHTTPRequestHandler):
+class _Handler(SimpleHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
+
+    def send_error(self, code: int, message: str | None = None, explain: str | None = None) -> None:
+        page = Path(self.directory, "404.html")
+        if code == HTTPStatus.NOT_FOUND and page.exists():
+            self.error_message_format = page.read_text(encoding="utf-8").replace("%", "%%")
+        super().send_error(code, message, explain)
 
 
 def server(site: Path, port: int = 0) -> ThreadingHTTPServer:
     """Bind a server for the site to loopback. Port 0 means any free port."""
-    return ThreadingHTTPServer(("127.0.0.1", port), partial(_QuietHandler, directory=str(site)))
+    return ThreadingHTTPServer(("127.0.0.1", port), partial(_Handler, directory=str(site)))

@@ -12,6 +12,7 @@ for (const explorer of document.querySelectorAll(".cv-explorer")) {
       type: "range",
       max: readouts.length - 1,
       value: start,
+      autocomplete: "off", // or Back restores the thumb, and not the picture
     });
     const describe = () => {
       readout.textContent = readouts[slider.value];

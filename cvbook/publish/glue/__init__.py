@@ -1,0 +1,1 @@
+"""The Sphinx extensions that ``sphinx_glue`` loads, one for each job."""
