@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from cvbook.checks import Array, as_finite, check_number
@@ -30,7 +31,7 @@ def close_pairs(w: ArrayLike, radius: float) -> Array:
     """
     check_number(radius, "radius", closed=True)
     pairs = KDTree(_as_points(w, "w")).query_pairs(radius, output_type="ndarray")
-    return np.unique(pairs, axis=0)
+    return pairs[np.lexsort(pairs.T[::-1])]
 
 
 def close_triples(w: ArrayLike, radius: float) -> Array:
@@ -41,6 +42,15 @@ def close_triples(w: ArrayLike, radius: float) -> Array:
         later[j].add(k)
     triples = [(j, k, m) for j, k in pairs for m in sorted(later[j] & later[k])]
     return np.array(triples, int).reshape(-1, 3)
+
+
+def count_close_triples(w: ArrayLike, radius: float) -> int:
+    """Count the close triples without listing them, for crowded runs can form billions."""
+    j, k = close_pairs(w, radius).T
+    size = k.max(initial=0) + 1
+    later = csr_array((np.ones(len(j), int), (j, k)), shape=(size, size))
+    blocks = (later[first : first + 256] for first in range(0, size, 256))
+    return sum(int((rows @ later).multiply(rows).sum()) for rows in blocks)
 
 
 def nearest_distances(w: ArrayLike) -> Array:

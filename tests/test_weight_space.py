@@ -26,6 +26,7 @@ def test_neighbours_agree_with_all_distances(dtype):
     assert groups(3)
     assert weight_space.close_pairs(w, 0.8).tolist() == groups(2)
     assert weight_space.close_triples(w, 0.8).tolist() == groups(3)
+    assert weight_space.count_close_triples(w, 0.8) == len(groups(3))
     assert np.allclose(weight_space.nearest_distances(w), np.sort(distance)[:, 1])
 
 
@@ -34,6 +35,12 @@ def test_a_chain_is_no_triple_and_the_radius_is_included():
     assert weight_space.close_pairs(chain, 1).tolist() == [[0, 1], [1, 2]]
     assert weight_space.close_triples(chain, 1).shape == (0, 3)
     assert weight_space.close_pairs(chain, 0.5).shape == (0, 2)
+
+
+def test_triples_are_counted_in_a_crowd_and_where_there_are_none():
+    assert weight_space.count_close_triples(np.zeros((600, 2)), 0.1) == 600 * 599 * 598 // 6
+    for radius in (0.5, 1):
+        assert weight_space.count_close_triples([[0.0], [1.0], [2.0]], radius) == 0
 
 
 def test_equal_rows_and_a_lone_row():
