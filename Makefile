@@ -6,10 +6,12 @@ BIN = $(VENV)/$(SCRIPTS)
 # CONSTRAINTS= (empty) installs the newest versions that the ranges allow.
 CONSTRAINTS ?= -c constraints.txt
 LONG = chapters/width.ipynb
+LONG_PARTS = test-width test-experiments test-slow-experiments test-firefox
+SLOW = twenty_orders or amplifier
 NBVAL = --nbval --nbval-current-env --nbval-sanitize-with cvbook/publish/sanitize.cfg
 DIR ?= my-copy
 
-.PHONY: book lab test test-long refresh bench bench-wide bench-standard
+.PHONY: book lab test test-long $(LONG_PARTS) refresh bench bench-wide bench-standard
 
 book: $(VENV)/.book
 	$(BIN)/cvbook read $(if $(PORT),--port $(PORT))
@@ -21,11 +23,23 @@ test: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	@echo "Leaving out $(LONG), the one long notebook: make test-long runs it."
+	@echo "Leaving out $(LONG) and the other long tests: make test-long runs them."
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(NBVAL) chapters tests --ignore $(LONG)
 
-test-long: $(VENV)/.test
+# Each part runs alone within 20 minutes.
+test-long: $(LONG_PARTS)
+
+test-width: $(VENV)/.test
 	$(BIN)/pytest $(NBVAL) --nbval-cell-timeout 3600 $(LONG)
+
+test-experiments: $(VENV)/.test
+	$(BIN)/pytest -n 2 -m long tests/publish/test_experiments.py -k "not ($(SLOW))"
+
+test-slow-experiments: $(VENV)/.test
+	$(BIN)/pytest -m long tests/publish/test_experiments.py -k "$(SLOW)"
+
+test-firefox: $(VENV)/.test
+	$(BIN)/pytest -m long tests/publish/test_firefox.py
 
 refresh: $(VENV)/.book
 	$(BIN)/cvbook refresh chapters/$(or $(CHAPTER),$(error name one, as in make refresh CHAPTER=bfgs)).ipynb

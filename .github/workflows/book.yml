@@ -38,13 +38,17 @@ jobs:
   test-long:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        part: [width, experiments, slow-experiments, firefox]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
-      - run: make test-long
+      - run: make test-${{ matrix.part }}
 
   publish:
     if: github.event_name == 'workflow_dispatch'

@@ -7,7 +7,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from cvbook.publish import PublishError
-from cvbook.publish.references import resolve
+from cvbook.publish.references import numbering, resolve
 from cvbook.publish.refresh import METADATA
 from cvbook.publish.sources import chapters, find_copy, read_page, tags, write_new
 
@@ -18,10 +18,10 @@ INSTRUCTIONS = (
 )
 
 
-def student_notebook(chapter: NotebookNode) -> NotebookNode:
+def student_notebook(chapter: NotebookNode, number: int) -> NotebookNode:
     """Keep the cells that a student needs, less their outputs, and leave room for pen answers."""
     heading = chapter.cells[0].source.splitlines()[0]
-    cells = [new_markdown_cell(f"{heading}: exercises\n\n{INSTRUCTIONS}")]
+    cells = [new_markdown_cell(f"{numbering(number)}{heading}: exercises\n\n{INSTRUCTIONS}")]
     for cell, following in zip(chapter.cells, [*chapter.cells[1:], None], strict=True):
         if tags(cell) & STUDENT_TAGS:
             if cell.cell_type == "code":
@@ -40,7 +40,7 @@ def write_assignments(folder: Path) -> None:
         name = find_copy(folder, path.stem, r"\d+_")
         if name and b"{solution}" in (folder / name).read_bytes():
             raise PublishError(f"{folder} holds the chapters with solutions; choose another folder")
-        notebook = student_notebook(read_page(path))
+        notebook = student_notebook(read_page(path), number)
         files[name or f"{number:02}_{path.name}"] = nbformat.writes(notebook).encode()
     write_new(folder, files)
 

@@ -7,7 +7,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
-from cvbook.publish.references import bibliography, resolve
+from cvbook.publish.references import bibliography, numbering, resolve
 from cvbook.publish.refresh import METADATA
 from cvbook.publish.sources import (
     book_root,
@@ -61,9 +61,12 @@ def readers_page(path: Path, files: dict[str, str]) -> NotebookNode:
     notebook.cells = with_solutions_as_text(notebook.cells)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
+            cell.metadata.pop("jupyter", None)  # a solution folds itself
             text = re.sub(r"```\{learning-goals\} (\w+)\s+```", goals_link, cell.source)
             text = re.sub(r"```\{bibliography\}[^`]*```", lambda _: bibliography(), text)
             cell.source = resolve(text, files)
+    if path in chapters():
+        notebook.cells[0].source = numbering(chapters().index(path) + 1) + notebook.cells[0].source
     notebook.metadata = nbformat.from_dict(METADATA)
     return notebook
 

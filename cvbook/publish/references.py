@@ -57,6 +57,11 @@ def cited(key: str, in_text: bool) -> str:
     return f"{authors} ({year})" if in_text else f"{authors}, {year}"
 
 
+def numbering(chapter: int) -> str:
+    """Return front matter that has JupyterLab number a chapter as the site does."""
+    return f'---\nnumbering: {{equation: false, enumerator: "{chapter}.%s"}}\n---\n'
+
+
 def resolve(text: str, files: Mapping[str, str]) -> str:
     """Turn references into words, with a link wherever ``files`` names the page's file."""
 

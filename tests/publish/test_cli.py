@@ -109,6 +109,8 @@ def test_jupyterlab_as_a_reader_uses_it(browser, tmp_path):
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
         assert not re.search("```|Not Found", "".join(rendered.all_inner_texts()))
         assert not re.search("The biases cost the same|point = 0.6j|Correct", chapter.inner_text())
+        rendered.locator("summary").last.click()
+        rendered.get_by_text("extra_point = 0.6j").wait_for()
 
         chapter.locator(".cm-line", has_text="extra_point = ...").click()
         page.keyboard.press("ControlOrMeta+a")
