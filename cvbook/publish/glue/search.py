@@ -11,7 +11,11 @@ from sphinx.application import Sphinx
 
 UNSEARCHED = ".headerlink, .solution, details, .onlyprint, .toctree-wrapper, .cv-table, div.math"
 PLACES = "section:has(> :is(h1, h2, h3)), dl.py"
-TERMS = "p:not(.cv-caption) > :is(em, strong), .proof > .admonition-title, td:first-child > a"
+# What is being defined: stressed words, the titles of theorems, and the glossary's entries.
+TERMS = (
+    "p:not(.cv-caption, .citation p) > :is(em, strong), .proof > .admonition-title,"
+    "td:first-child > p > a"
+)
 # A full stop that is not inside \( ... \).
 SENTENCE_END = re.compile(r"(?<=[.?!]) (?=[A-Z])(?!(?:(?!\\\().)*\\\))")
 
@@ -22,6 +26,8 @@ def plain(tag: Tag) -> str:
 
 def entries(article: Tag) -> Iterator[dict[str, Any]]:
     """Yield each section and each name of the API, last first, without what is nested in it."""
+    for lead_in in article.select("p:has(+ div.math)"):
+        lead_in.append(" …")
     for tag in article.select(UNSEARCHED):
         tag.extract()
     for place in reversed(article.select(PLACES)):

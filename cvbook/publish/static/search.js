@@ -4,7 +4,7 @@
   const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
   const query = new URLSearchParams(location.search).get("q") ?? "";
   for (const field of document.querySelectorAll("input[name=q]")) field.value = query;
-  if (!query.trim()) return document.querySelector("article input[name=q]").focus();
+  if (!query.trim()) return document.querySelector(".bd-search-container input").focus();
 
   const { wanted, found } = rank(query);
   const isWanted = (word) => wanted.some((forms) => forms.has(stem(word)));

@@ -8,7 +8,7 @@ for (const link of document.querySelectorAll(".dropdown > .admonition-title a"))
 // The contents open where they were left, even if this chapter is then out of sight.
 addEventListener("load", () => {
   const contents = document.querySelector(".bd-sidebar-primary");
-  const chapter = contents?.querySelector("a.current");
+  const chapter = contents?.querySelector(".current > a");
   if (!chapter) return;
   const { top, bottom } = chapter.getBoundingClientRect();
   if (top < 0 || bottom > innerHeight) contents.scrollTop += top - innerHeight / 3;
