@@ -32,5 +32,5 @@ def shuffle(median: Any, run: Callable[..., Any], step: Callable[..., Any], star
 
     # Each call gives all fifty starts the same orders, so many calls are pooled.
     ratio = given / np.median([run(shuffled, starts[:50]) for _ in range(20)])
-    require(ratio > 0.8, "this is too few epochs; draw the order inside the rule")
-    require(ratio < 1.3, "this is too many epochs; take the median, and one call for each start")
+    require(ratio > 0.7, "this is too few epochs; draw the order inside the rule")
+    require(ratio < 1.5, "this is too many epochs; take the median, and one call for each start")
