@@ -1,10 +1,11 @@
 """Find an installed browser, and open pages in it."""
 
+import logging
 import os
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -33,14 +34,26 @@ def find_chromium() -> str:
     raise PublishError("no Chromium or Chrome was found; install one, or set CVBOOK_CHROMIUM to it")
 
 
+def first_line(error: Exception) -> str:
+    """Return what went wrong, without the log that Playwright appends."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
     """Run a headless browser."""
     path = find_chromium()
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path) as browser,
-    ):
+    with ExitStack() as running:
+        try:
+            playwright = running.enter_context(sync_playwright())
+            browser = running.enter_context(playwright.chromium.launch(executable_path=path))
+        except Exception as error:  # Playwright's own driver fails with errors of any type
+            # The abandoned driver would repeat the error, with a traceback, as Python exits.
+            logging.getLogger("asyncio").addFilter(lambda log: "never retrieved" not in log.msg)
+            raise PublishError(
+                f"the browser {path} did not start ({first_line(error)}); "
+                "set CVBOOK_CHROMIUM to a Chromium or Chrome that does"
+            ) from error
         yield browser
 
 

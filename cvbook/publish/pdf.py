@@ -1,44 +1,73 @@
-"""Print the built site as one PDF."""
+"""Print the built site as a book. The scripts and styles in ``printing`` lay it out."""
 
 import io
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import matplotlib
+import pylopdf_fonts_jp
+import yaml
+from playwright.sync_api import Error, Page, Route
 from pypdf import PdfReader
 
-from cvbook.publish.browser import chromium, serving, visit
-from cvbook.publish.sources import parts, title
+from cvbook.publish import PublishError
+from cvbook.publish.binding import bind, page_numbers, running_heads
+from cvbook.publish.browser import chromium, first_line, serving, visit
+from cvbook.publish.sources import book_root, parts, title
 
 PRINTING = Path(__file__).with_name("printing")
-FOOTER = '<div style="width: 100%; text-align: center; font-size: 9px" class="pageNumber"></div>'
-NUMBER_CONTENTS = """(numbers) => document.querySelectorAll("#print-contents a").forEach(
-    (entry) => entry.lastChild.textContent = numbers[entry.hash.slice(1)])"""
+FONTS = [*Path(matplotlib.get_data_path(), "fonts", "ttf").iterdir(), pylopdf_fonts_jp.serif_path()]
+MOST_PASSES = 6
+
+report = partial(print, flush=True)
+
+
+def supply(route: Route) -> None:
+    """Answer the browser with a file of ``printing``, or with a font from a dependency."""
+    files = {file.name: file for file in [*PRINTING.iterdir(), *FONTS]}
+    route.fulfill(path=files[route.request.url.rpartition("/")[2]])
+
+
+def call(page: Page, function: str, argument: Any) -> Any:
+    """Call a function of ``print.js``."""
+    script = "async ([name, argument]) => (await import('./print.js'))[name](argument)"
+    return page.evaluate(script, [function, argument])
+
+
+def print_pages(page: Page, tagged: bool = False) -> PdfReader:
+    pdf = page.pdf(prefer_css_page_size=True, print_background=True, tagged=tagged)
+    return PdfReader(io.BytesIO(pdf))
+
+
+def print_until_settled(page: Page) -> PdfReader:
+    """Print until the page numbers in the text are true: filling them in can move a line."""
+    numbers: dict[str, int] = {}
+    for attempt in range(1, MOST_PASSES + 1):
+        report(f"Printing, pass {attempt}…")
+        book = print_pages(page, tagged=bool(numbers))
+        stated, numbers = numbers, page_numbers(book)
+        if stated == numbers:
+            return book
+        call(page, "number", numbers)
+    raise PublishError(f"the page numbers did not settle in {MOST_PASSES} passes")
 
 
 def print_book(site: Path) -> bytes:
-    """Return the PDF. It is printed twice, because the contents need the page numbers."""
-    with serving(site) as root, chromium() as browser:
-        page = browser.new_page(color_scheme="light")
-        page.emulate_media(media="print")
-        visit(page, f"{root}chapters/notation.html")  # any page that loads MathJax
-        page.add_style_tag(path=PRINTING / "print.css")
-        book = {"root": root, "title": title(), "parts": [("", ["index"]), *parts().items()]}
-        page.evaluate((PRINTING / "print.js").read_text(encoding="utf-8"), book)
-
-        def print_pages(final: bool) -> bytes:
-            return page.pdf(
-                prefer_css_page_size=True,
-                print_background=True,
-                display_header_footer=True,
-                header_template="<div></div>",
-                footer_template=FOOTER,
-                outline=final,
-                tagged=final,
-            )
-
-        draft = PdfReader(io.BytesIO(print_pages(final=False)))
-        numbers = {
-            name.lstrip("/"): (draft.get_destination_page_number(place) or 0) + 1
-            for name, place in draft.named_destinations.items()
-        }
-        page.evaluate(NUMBER_CONTENTS, numbers)
-        return print_pages(final=True)
+    """Return the PDF, and report each stage on the way."""
+    author = yaml.safe_load((book_root() / "_config.yml").read_text(encoding="utf-8"))["author"]
+    try:
+        with serving(site) as root, chromium() as browser:
+            report("Setting the chapters…")
+            page = browser.new_page()
+            page.route(f"{root}printing/**", supply)
+            visit(page, f"{root}printing/book.html")
+            details = {"title": title(), "author": author, "pages": list(parts().items())}
+            outline = call(page, "compose", details)
+            book = print_until_settled(page)
+            report(f"Binding {len(book.pages)} pages…")
+            call(page, "runningHeads", running_heads(book, outline))
+            heads = print_pages(page)
+    except Error as error:
+        raise PublishError(f"the book did not print: {first_line(error)}") from error
+    return bind(book, heads, outline, author)

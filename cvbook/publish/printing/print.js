@@ -1,42 +1,79 @@
-// Replace the open page of the site by the whole book: a cover, the contents and every page.
-async ({ root, parts, title }) => {
-  const key = (address) => address.pathname.split("/").pop().replace(".html", "");
-  const element = (tag, properties) => Object.assign(document.createElement(tag), properties);
-  const cover = element("div", { id: "print-cover" });
-  const contents = element("div", { id: "print-contents" });
-  cover.append(element("h1", { textContent: title }), element("p", { textContent: "cvbook" }));
-  contents.append(element("h1", { textContent: "Contents" }));
-  const articles = [];
+// Set the whole book in the open page: a title page, the contents, every chapter and the index.
+import { chapter } from "./chapters.js";
+import { all, element, words } from "./dom.js";
+import { fit } from "./fitting.js";
+import { dropRepeats, index } from "./index.js";
+import { anchor, citePages, folio, numberPages } from "./references.js";
 
-  for (const [caption, pages] of parts) {
-    if (caption) contents.append(element("h2", { textContent: caption }));
-    for (const page of pages) {
-      const address = new URL(`${page}.html`, root);
-      const html = await (await fetch(address)).text();
-      const article = new DOMParser().parseFromString(html, "text/html").querySelector("article");
-      article.querySelectorAll(".headerlink").forEach((link) => link.remove());
-      article.querySelectorAll(".dropdown").forEach((fold) => fold.classList.remove("dropdown"));
-      for (const target of article.querySelectorAll("[id]")) target.id = `${key(address)}--${target.id}`;
-      for (const image of article.querySelectorAll("img")) {
-        image.src = new URL(image.getAttribute("src"), address);
-      }
-      for (const link of article.querySelectorAll("a[href]")) {
-        const to = new URL(link.getAttribute("href"), address);
-        if (to.origin !== address.origin) continue;
-        if (to.pathname.endsWith(".html")) link.href = `#${key(to)}${to.hash.replace("#", "--")}`;
-        else link.removeAttribute("href");
-      }
-      article.id = key(address);
-      const entry = element("a", { href: `#${article.id}` });
-      const name = page === "index" ? "Preface" : article.querySelector("h1").textContent;
-      entry.append(element("span", { textContent: name }), element("span", { textContent: "000" }));
-      contents.append(entry);
-      articles.push(article);
+const copy = (heading) => heading.cloneNode(true).childNodes;
+const entry = (heading, children = []) => ({ title: words(heading), place: anchor(heading), children });
+
+function titlePage(title, author, picture) {
+  const lines = [element("h1", {}, title), element("p", {}, author)];
+  return element("header", {}, ...lines, picture ? element("img", { src: picture.src, alt: picture.alt }) : "");
+}
+
+function contents(parts) {
+  const line = (className, heading) => {
+    const name = element("a", { href: `#${(heading.id ||= anchor(heading))}` }, ...copy(heading));
+    return element("p", { className }, name, folio(heading));
+  };
+  const list = element("nav", {});
+  for (const [caption, articles] of parts) {
+    if (caption) list.append(element("p", { className: "part" }, caption));
+    for (const article of articles) {
+      list.append(line("chapter", article.querySelector("h1")));
+      list.append(...all("h2:has(.section-number)", article).map((h2) => line("section", h2)));
     }
   }
+  return element("article", { id: "book-contents" }, element("h1", {}, "Contents"), list);
+}
+
+// Returns the outline: its entries' titles, places and children.
+export async function compose({ title, author, pages }) {
+  const preface = await chapter("index");
+  preface.querySelector("h1").textContent = "Preface";
+  const parts = [["", [preface]]];
+  for (const [caption, names] of pages) {
+    const articles = await Promise.all(names.map(chapter));
+    articles[0].prepend(element("p", { className: "part" }, caption));
+    parts.push([caption, articles]);
+  }
   document.title = title;
-  document.body.replaceChildren(cover, contents, ...articles);
+  document.body.append(...parts.flatMap(([, articles]) => articles));
+  parts.push(["", [document.body.appendChild(index())]]);
+  const front = contents(parts);
+  document.body.prepend(titlePage(title, author, preface.querySelector("img")), front);
+
+  const outline = [["", [front]], ...parts].flatMap(([caption, articles]) => {
+    const children = articles.map((article) =>
+      entry(article.querySelector("h1"), all("h2", article).map((heading) => entry(heading))),
+    );
+    return caption ? { title: caption, place: children[0].place, children, part: true } : children;
+  });
+  citePages();
+  // The PDF records a place only if something links to it.
+  const places = all("[data-anchor]").map(({ id }) => element("a", { href: `#${id}` }));
+  front.prepend(element("div", { hidden: true }, ...places));
+
   await MathJax.typesetPromise();
   await Promise.all([...document.images].map((image) => image.decode()));
-  await document.fonts.ready;
+  await Promise.all([...document.fonts].map((font) => font.load().catch(() => {})));
+  fit();
+  return outline;
+}
+
+export function number(pages) {
+  numberPages(pages);
+  dropRepeats();
+}
+
+// Replace the book by sheets that hold only its running heads and page numbers.
+export function runningHeads(heads) {
+  const sheets = heads.map((head, i) => {
+    const number = element("span", {}, i ? String(i + 1) : "");
+    const line = element("p", { className: head ? "head" : "foot" }, number, element("i", {}, head));
+    return element("div", { className: "sheet" }, line);
+  });
+  document.body.replaceChildren(...sheets);
 }
