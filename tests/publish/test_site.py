@@ -159,11 +159,8 @@ def test_a_solution_opens_wherever_its_title_is_clicked(address, browser):
     opened = page.locator(".solution:not(.toggle-hidden)")
     for solution in page.locator(".solution").all()[:2]:
         title = solution.locator(".admonition-title").first
-        for x in (
-            70,
-            220,
-            title.bounding_box()["width"] - 25,
-        ):  # a marked word, the name, the arrow
+        name, marked_word, arrow = 220, 70, title.bounding_box()["width"] - 25
+        for x in (name, marked_word, arrow):
             title.click(position={"x": x, "y": 15})
             assert opened.evaluate_all("all => all.map(s => s.id)") == [
                 solution.get_attribute("id")
