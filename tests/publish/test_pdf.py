@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -189,11 +190,26 @@ def test_the_index_has_every_term_and_every_name(book, chapters):
 
 
 def test_a_line_of_code_is_whole_or_its_break_is_marked(book, chapters):
-    assert any("↪" in body for body in book.bodies.values())
     for title, article in chapters.items():
         printed = {squeeze(line) for line in re.sub(r"\n\s*↪", "", book.text(title)).splitlines()}
         lines = [line for pre in article.select("pre") for line in pre.get_text().splitlines()]
         assert not [line for line in lines if line.strip() and squeeze(line) not in printed]
+
+
+def test_what_is_too_wide_is_broken_or_shrunk(built, tmp_path, monkeypatch, needs_browser):
+    shutil.copytree(built / "_static", tmp_path / "_static")
+    line, formula = "word " * 30 + "x" * 150, "a+" * 50 + "z"
+    (tmp_path / "index.html").write_text(
+        f"<article><section><h1>Wide</h1><p>{'Some text. ' * 200}</p><pre>{line}</pre>"
+        f'<div class="math">\\[{formula}\\]</div></section></article>'
+    )
+    monkeypatch.setattr("cvbook.publish.pdf.parts", dict)
+    small = Book(print_book(tmp_path), ["Preface"], "")
+    text = small.bodies[small.starts["Preface"]]
+    pieces = re.search(r"^word.*(\n↪.*)+", text, re.MULTILINE)[0].split("↪")
+    assert squeeze("".join(pieces)) == squeeze(line)
+    assert max(len(piece.strip()) for piece in pieces) <= 100
+    assert small.faces.most_common(1)[0][0] == ("STIXGeneral-Regular", 11.5)
 
 
 def page_of(book, title, caption):
