@@ -19,6 +19,7 @@ BOOK_EXTRA = (
     "sphinx_proof",
     "playwright",
     "pypdf",
+    "pylopdf_fonts_jp",
 )
 
 
