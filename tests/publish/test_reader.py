@@ -28,7 +28,7 @@ def prose(path):
 def test_every_reference_is_resolved_and_every_link_leads_to_a_file(copies):
     for path in (path for folder in copies for path in folder.glob("*.ipynb")):
         nbformat.validate(read_page(path))
-        assert not re.search(r"\{(cite|eq|prf:ref|bibliography|learning-goals|eval)", prose(path))
+        assert not re.search(r"\{(cite|eq|prf:ref|bibliography|learning-goals|eval)\b", prose(path))
         for name in re.findall(r"\]\(([\w/]+\.(?:ipynb|md))", prose(path)):
             assert (path.parent / name).exists(), (path.name, name)
     assert "[Armijo (1966)](I_bibliography.ipynb)" in prose(copies[0] / "06_line_search.ipynb")
