@@ -70,6 +70,8 @@ class Verdict:
         found.rough = self.rough[starts] = found.rough | self.rough[starts]
         # A loose tol excuses stopping short of a minimum, but only of one that is in plain view.
         margin = np.where(found.bowl, max(self.method.tol, strict), strict) * whole
+        # If the run may not move there, only a true zero can show that the gap is small.
+        margin *= self.method.resume or isinstance(self.objective, Squares)
         for k in np.flatnonzero(found.kink & (loss - found.loss <= margin)).tolist():
             settle_kink(self.terrain, found, k)
         return found, (loss - found.loss > margin) | (~found.bottom & (found.loss < loss))

@@ -301,6 +301,19 @@ def test_a_run_that_has_arrived_does_not_stray_out_of_the_domain(method):
     ).success
 
 
+def test_the_papers_rule_stops_short_of_a_minimum_that_a_constant_hides():
+    fit = cv.minimize(lambda x: 1 + rosen(x), [-1.2, 1], rosen_der, cv.BFGS.published())
+    assert 1e-12 < rosen(fit.w) < 1e-6 and fit.status is cv.Status.NOT_A_MINIMUM
+
+
+@pytest.mark.parametrize("method", [cv.BFGS.published(), cv.SteepestDescent.published()], ids=repr)
+def test_a_published_method_succeeds_at_a_minimum(method):
+    assert cv.minimize(lambda z: 1 + abs(z - (1 + 2j)) ** 2, 0j, method=method).success
+    assert cv.minimize(
+        lambda x: (x[0] - 1) ** 2 + 3 * (x[1] - 2) ** 2, [0, 0], method=method
+    ).success
+
+
 def test_the_best_of_many_is_finite():
     net = cv.MLP((1, 2, 1), hidden=cv.Linear())
     starts = net.init(starts=3)
