@@ -41,6 +41,7 @@ sphinx:
     nb_code_prompt_hide: Hide the code
     nb_code_prompt_show: Show the code
     nb_ipywidgets_js: {}
+    numfig_format: {figure: Figure %s}
     nitpick_ignore_regex: [["py:.*", "(?!cvbook).*"]]  # the types of other packages
     strip_signature_backslash: true  # or Napoleon drops the underscore of weights_
     nb_mime_priority_overrides: [[html, text/html, 5]]
