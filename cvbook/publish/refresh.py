@@ -10,6 +10,8 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from cvbook.publish.sources import tags
+
 SANITIZE = Path(__file__).with_name("sanitize.cfg")
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -52,9 +54,8 @@ def refresh(path: Path, force: bool = False) -> bool:
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         # JupyterLab folds by metadata what the site folds by tags.
-        tags = set(cell.metadata.get("tags", []))
-        cell.metadata = {"tags": sorted(tags)} if tags else {}
-        if tags & {"hide-input", "solution"}:
+        cell.metadata = {"tags": sorted(tags(cell))} if tags(cell) else {}
+        if tags(cell) & {"hide-input", "solution"}:
             cell.metadata["jupyter"] = {"source_hidden": True}
     changed = force or stable_content(notebook) != before
     if changed:

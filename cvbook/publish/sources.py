@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import nbformat
@@ -26,6 +27,7 @@ def book_files(root: Path) -> dict[str, Path]:
     return {file.relative_to(root).as_posix(): file for file in files}
 
 
+@cache
 def parts() -> dict[str, list[str]]:
     """Return each part's pages in reading order, as paths with no suffix."""
     toc = yaml.safe_load((book_root() / "_toc.yml").read_text(encoding="utf-8"))
