@@ -208,7 +208,7 @@ class NetworkLoss(Squares):
         self.outputs, self.samples = self.y.shape
         self.weight_decay, self.real_form = weight_decay, not net.holomorphic
 
-    def at(self, w: Array, samples: slice | None = None) -> "NetworkPoint":
+    def at(self, w: Array, samples: slice | None = None) -> NetworkPoint:
         return NetworkPoint(self, w, samples)
 
     @cached_property
@@ -224,7 +224,7 @@ class NetworkLoss(Squares):
     def fault(self, w: Array) -> Status | None:
         return self.net._slip.status
 
-    def _in_groups(self, stack: Array) -> Iterator["NetworkPoint"]:
+    def _in_groups(self, stack: Array) -> Iterator[NetworkPoint]:
         size = max(1, CACHED_ENTRIES // (self.samples * sum(self.net.sizes)))
         for first in range(0, len(stack), size):
             yield self.at(stacks.arrange(stack[first : first + size]))

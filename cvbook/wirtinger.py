@@ -80,7 +80,7 @@ def derivatives(f: Function, z: ArrayLike, scale: ArrayLike = 1e30) -> tuple[Arr
 
     with np.errstate(all="ignore"):
         centre = value(point)
-        partials = Differences(np.max(scale)).partials(value, point.ravel(), centre)
+        partials = Differences(np.asarray(scale).max()).partials(value, point.ravel(), centre)
     by_z, by_conjugate = from_partials(*partials)
     shape = centre.shape + point.shape
     return by_z.reshape(shape)[()], by_conjugate.reshape(shape)[()]

@@ -40,7 +40,7 @@ def test_one_update_matches_the_information_form(gamma, noise, outputs, n, dtype
         strict=True,
     ):
         assert_allclose(got, expected, atol=1e-8)
-    assert all(map(np.array_equal, arguments, copies))
+    assert all(map(np.array_equal, arguments, copies, strict=True))
 
 
 def test_the_covariance_does_not_cancel():

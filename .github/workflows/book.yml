@@ -19,15 +19,11 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.13"]
-        include:
-          - os: ubuntu-latest
-            python: "3.11"
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: constraints.txt
       - if: runner.os == 'Windows'
@@ -47,7 +43,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: make test-${{ matrix.part }}
 
   publish:
@@ -65,7 +61,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - run: pip install -c constraints.txt ".[book]"
       - run: cvbook build _site
       - uses: actions/upload-pages-artifact@v5

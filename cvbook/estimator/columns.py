@@ -16,11 +16,11 @@ class Units(NamedTuple):
     spread: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Units":
+    def of(cls, values: Array) -> Units:
         centre = values[0] + ((values - values[0]) / len(values)).sum(axis=0)
         return cls(centre, _spread(values, centre))
 
-    def widened(self, values: Array) -> "Units":
+    def widened(self, values: Array) -> Units:
         """Give a spread to each column that was constant, but varies in these values."""
         spread = np.where(self.spread > 0, self.spread, _spread(values, self.centre))
         return Units(self.centre, spread)

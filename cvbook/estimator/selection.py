@@ -52,7 +52,7 @@ class Fit:
     stalled: bool = False  # the last fall in the decay hardly lowered the loss
     interrupted: bool = False
 
-    def trained(self, x: Array, y: Array, decay: float, max_iter: int) -> "Fit":
+    def trained(self, x: Array, y: Array, decay: float, max_iter: int) -> Fit:
         """Go on from these weights, at another decay."""
         small = count_reals(self.w) <= MOST_FOR_LM
         result = train(
@@ -75,7 +75,7 @@ class Fit:
             interrupted=result.status is Status.INTERRUPTED,
         )
 
-    def revived(self, generator: np.random.Generator, idle: float, outgoing: float) -> "Fit":
+    def revived(self, generator: np.random.Generator, idle: float, outgoing: float) -> Fit:
         """Draw new weights for each unit whose effect is below ``idle``.
 
         Weight decay switches a unit off, and it then has no gradient to bring it back. It also

@@ -54,7 +54,7 @@ class InverseHessian(Curvature):
     A complex vector is viewed as real numbers, which is the r form in another order.
     """
 
-    def __init__(self, w: Array, scale: float, method: "BFGS") -> None:
+    def __init__(self, w: Array, scale: float, method: BFGS) -> None:
         self.n = count_reals(w)
         check_dense(self.n, "BFGS")
         self.scale, self.dtype, self.method = scale, w.dtype, method

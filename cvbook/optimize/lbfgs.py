@@ -32,7 +32,7 @@ def add_multiple(q: Array, factor: float, v: Array) -> None:
 class RecentSteps(Curvature):
     """The last few moves and gradient changes, which stand for the BFGS matrix."""
 
-    def __init__(self, w: Array, scale: float, method: "LBFGS") -> None:
+    def __init__(self, w: Array, scale: float, method: LBFGS) -> None:
         self.scale, self.scaling, self.stored = scale, method.scaling, 0
         self.S, self.Y = np.empty((2, method.memory, count_reals(w)))
         self.sy = np.empty(method.memory)

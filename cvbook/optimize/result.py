@@ -136,7 +136,7 @@ class Result:
         """
         return self.find_P() if self.find_P else None
 
-    def __getitem__(self, start: int) -> "Result":
+    def __getitem__(self, start: int) -> Result:
         if np.ndim(self.loss) == 0:
             raise TypeError("this is the result of one run; read its fields, such as .w")
         row: dict[str, Any] = {}

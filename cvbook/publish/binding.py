@@ -17,7 +17,7 @@ class Entry(TypedDict):
 
     title: str
     place: str
-    children: list["Entry"]
+    children: list[Entry]
     part: NotRequired[bool]
 
 
