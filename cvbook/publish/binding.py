@@ -56,9 +56,9 @@ def bind(book: PdfReader, heads: PdfReader, outline: list[Entry], author: str) -
         for entry in entries:
             place = places[entry["place"]]
             item = writer.add_outline_item(
-                entry["title"],
-                book.get_destination_page_number(place),
-                parent,
+                title=entry["title"],
+                page_number=book.get_destination_page_number(place),
+                parent=parent,
                 fit=Fit.xyz(top=place.top),
                 is_open=entry.get("part", False),
             )
