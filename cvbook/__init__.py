@@ -1,7 +1,14 @@
 """Train neural networks with curvature, in the complex plane."""
 
 from cvbook import datasets, wirtinger
-from cvbook.activations import (
+from cvbook.methods.bfgs import BFGS
+from cvbook.methods.descent import SteepestDescent
+from cvbook.methods.filters import EKF, FilterState, HInfinity
+from cvbook.methods.fixed_rate import Adam, Momentum
+from cvbook.methods.kalman import filter_update
+from cvbook.methods.lbfgs import LBFGS
+from cvbook.methods.levenberg_marquardt import LevenbergMarquardt
+from cvbook.models.activations import (
     Activation,
     AmplitudePhase,
     Cardioid,
@@ -12,17 +19,10 @@ from cvbook.activations import (
     SplitTanh,
     Tanh,
 )
-from cvbook.filters import EKF, FilterState, HInfinity
-from cvbook.mlp import MLP
-from cvbook.optimize.bfgs import BFGS
-from cvbook.optimize.descent import SteepestDescent
-from cvbook.optimize.fixed_rate import Adam, Momentum
+from cvbook.models.mlp import MLP
 from cvbook.optimize.functions import check_gradient, least_squares, minimize
-from cvbook.optimize.lbfgs import LBFGS
-from cvbook.optimize.levenberg_marquardt import LevenbergMarquardt
 from cvbook.optimize.result import Result, State, Status
-from cvbook.recursion import filter_update
-from cvbook.training import train, train_many
+from cvbook.optimize.training import train, train_many
 
 __version__ = "0.1.0"
 

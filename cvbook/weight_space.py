@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from cvbook.checks import Array, as_finite, check_number
-from cvbook.mlp import MLP
+from cvbook.models.mlp import MLP
 from cvbook.wirtinger import to_r
 
 Pair = tuple[int, int]

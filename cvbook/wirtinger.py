@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_inexact
-from cvbook.differences import Differences
+from cvbook.optimize.differences import Differences
 
 Function = Callable[[Array], ArrayLike]
 

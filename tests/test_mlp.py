@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cvbook as cv
 from cvbook import wirtinger
-from cvbook.mlp import NetworkLoss
+from cvbook.models.mlp import NetworkLoss
 
 VARIANTS = [
     cv.MLP(sizes, hidden=g, output=g if bypass else None, dtype=dtype, bypass=bypass)

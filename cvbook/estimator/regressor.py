@@ -11,18 +11,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cvbook.activations import Activation, AmplitudePhase, SplitTanh, Tanh
 from cvbook.checks import Array, as_finite, as_samples, check_count, check_number, count_reals
 from cvbook.estimator.columns import Units, check_labels, labels, root_mean_square
 from cvbook.estimator.copies import joined, without_copies
 from cvbook.estimator.selection import Fit, Posterior, inputs_for, select
 from cvbook.estimator.storage import Storable
-from cvbook.filters import EKF
-from cvbook.mlp import MLP
+from cvbook.kernels.stacks import adjoint
+from cvbook.methods.filters import EKF
+from cvbook.models.activations import Activation, AmplitudePhase, SplitTanh, Tanh
+from cvbook.models.mlp import MLP
 from cvbook.optimize.result import Status
 from cvbook.optimize.runtime import one_blas_thread
-from cvbook.stacks import adjoint
-from cvbook.training import train
+from cvbook.optimize.training import train
 
 WEIGHT_BUDGET = 160  # an automatic hidden layer is sized to give about this many weights
 MOST_FOR_RIVALS = 1_500  # real unknowns; a larger network is tried only if it is the first

@@ -9,15 +9,15 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky
 from scipy.spatial import KDTree
 
-from cvbook.activations import SplitTanh
 from cvbook.checks import Array, count_reals
-from cvbook.mlp import MLP, NetworkLoss
-from cvbook.optimize.lbfgs import LBFGS
-from cvbook.optimize.levenberg_marquardt import LevenbergMarquardt
+from cvbook.kernels.stacks import adjoint
+from cvbook.methods.lbfgs import LBFGS
+from cvbook.methods.levenberg_marquardt import LevenbergMarquardt
+from cvbook.models.activations import SplitTanh
+from cvbook.models.mlp import MLP, NetworkLoss
 from cvbook.optimize.result import Status
 from cvbook.optimize.runtime import warn_interrupted
-from cvbook.stacks import adjoint
-from cvbook.training import train
+from cvbook.optimize.training import train
 from cvbook.wirtinger import to_r
 
 DECAYS = (10.0, 1.0, *(10 ** (-k / 2) for k in range(2, 12)), 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)

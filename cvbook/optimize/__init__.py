@@ -1,1 +1,1 @@
-"""Minimisers that know nothing of networks."""
+"""The objective, the loop that drives a method, the verdict on where it ends, and the result."""

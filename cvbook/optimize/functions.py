@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import as_finite
-from cvbook.optimize.bfgs import BFGS
-from cvbook.optimize.levenberg_marquardt import LevenbergMarquardt
+from cvbook.methods.bfgs import BFGS
+from cvbook.methods.levenberg_marquardt import LevenbergMarquardt
 from cvbook.optimize.loop import Callback, Options, run_one
 from cvbook.optimize.method import Method
 from cvbook.optimize.result import Result

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.differences import Slope
+from cvbook.optimize.differences import Slope
 from cvbook.optimize.result import Status
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from cvbook.checks import EPSILON, Array
+from cvbook.kernels.stacks import select
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective
 from cvbook.optimize.result import State, Status, Trial
 from cvbook.optimize.verdict import Verdict
-from cvbook.stacks import select
 
 QUIET_ITERATIONS = 5
 STRETCH = 200

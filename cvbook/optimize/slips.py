@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array
-from cvbook.differences import GROWTH, Slope, measure, search, size
+from cvbook.optimize.differences import GROWTH, Slope, measure, search, size
+from cvbook.optimize.probes.scales import reals, signs
 from cvbook.optimize.result import Status
-from cvbook.optimize.scales import reals, signs
 
 Pair = tuple[Array, Array]  # ∂f/∂z and ∂f/∂z̄, with the unknown as the last axis
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array, as_inexact, count_reals
-from cvbook.differences import Differences, Slope
+from cvbook.optimize.differences import Differences, Slope
 from cvbook.optimize.objective import Linearization, Objective, Point, Squares, SquaresPoint
+from cvbook.optimize.probes.scales import magnitudes, natural_units
 from cvbook.optimize.result import Status
-from cvbook.optimize.scales import magnitudes, natural_units
 from cvbook.optimize.slips import GradientCheck, Pair, as_pair, find_slip, sections
 from cvbook.wirtinger import from_partials, inner, jacobian_to_r, to_r
 

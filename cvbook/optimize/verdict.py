@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.optimize.kinks import is_minimum
 from cvbook.optimize.method import Method
-from cvbook.optimize.neighbourhood import Neighbourhood
 from cvbook.optimize.objective import Objective, Squares
-from cvbook.optimize.probe import Findings, probe
+from cvbook.optimize.probes.kinks import is_minimum
+from cvbook.optimize.probes.neighbourhood import Neighbourhood
+from cvbook.optimize.probes.probe import Findings, probe
+from cvbook.optimize.probes.scales import Terrain, reals, rounding
 from cvbook.optimize.result import Status
-from cvbook.optimize.scales import Terrain, reals, rounding
 
 RESUMPTIONS = 50  # a tenth as many for a stacked method, which is not started afresh
 # The share of a loss that is no gain. A network's has a true zero; a supplied one may have none.

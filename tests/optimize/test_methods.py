@@ -129,6 +129,6 @@ def test_levenberg_marquardt_finds_a_stationary_point_with_weight_decay(net, sam
 
 
 def test_levenberg_marquardt_in_pieces(monkeypatch):
-    monkeypatch.setattr("cvbook.optimize.levenberg_marquardt.STORED_ENTRIES", 10)
+    monkeypatch.setattr("cvbook.methods.levenberg_marquardt.STORED_ENTRIES", 10)
     fit = cv.train(cv.MLP((2, 1)), X, Y, cv.LevenbergMarquardt())
     assert_allclose(fit.w, np.linalg.lstsq(np.column_stack([np.ones(30), X]), Y[:, 0])[0], 1e-5)

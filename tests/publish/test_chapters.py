@@ -42,7 +42,7 @@ def test_a_chapter_has_the_books_shape(path):
 
 
 DROP_THE_CONJUGATE = """
-from cvbook.backprop import Pass
+from cvbook.models.backprop import Pass
 right = Pass.gradient
 Pass.gradient = lambda self, error: right(self, error.conj())
 """

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from scipy.linalg import blas
 
 from cvbook.checks import Array
-from cvbook.compiler import compiled
+from cvbook.kernels.compiler import compiled
 
 MANY_STARTS = 32
 FEW_WEIGHTS = 64

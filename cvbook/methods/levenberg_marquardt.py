@@ -7,11 +7,11 @@ import numpy as np
 from scipy.linalg import blas, get_lapack_funcs
 
 from cvbook.checks import DENSE_LIMIT, EPSILON, Array, check_dense, check_number, count_reals
-from cvbook.optimize.line_search import length
+from cvbook.kernels.stacks import gram
+from cvbook.methods.armijo import length
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Squares, SquaresPoint
 from cvbook.optimize.result import State, Status
-from cvbook.stacks import gram
 from cvbook.wirtinger import from_r, inner, to_r
 
 STORED_ENTRIES = 2**22  # a tall Jacobian with more entries is used piece by piece

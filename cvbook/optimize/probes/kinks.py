@@ -7,8 +7,8 @@ straight uphill. This is the test of Wolfe's bundle method and of gradient sampl
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array
-from cvbook.optimize.neighbourhood import FARTHEST, Neighbourhood
-from cvbook.optimize.scales import CLEAR, first_lengths, signs
+from cvbook.optimize.probes.neighbourhood import FARTHEST, Neighbourhood
+from cvbook.optimize.probes.scales import CLEAR, first_lengths, signs
 
 RADIUS = 2.0**8  # where the gradients are sampled, in difference steps
 

@@ -8,11 +8,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from cvbook.checks import Array, check_number
-from cvbook.optimize.line_search import backtrack, length
+from cvbook.methods.armijo import backtrack, length
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective, Point
+from cvbook.optimize.probes.scales import natural_units
 from cvbook.optimize.result import State, Status
-from cvbook.optimize.scales import natural_units
 from cvbook.wirtinger import inner
 
 ALIKE = 100  # unknowns whose units differ by less than this factor share one

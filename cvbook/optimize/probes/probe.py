@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.optimize.directions import first_frame
-from cvbook.optimize.neighbourhood import FARTHEST, Neighbourhood, Sounding, room
-from cvbook.optimize.quadratic import Quadratic
-from cvbook.optimize.scales import Terrain, magnitudes, rounding
+from cvbook.optimize.probes.directions import first_frame
+from cvbook.optimize.probes.neighbourhood import FARTHEST, Neighbourhood, Sounding, room
+from cvbook.optimize.probes.quadratic import Quadratic
+from cvbook.optimize.probes.scales import Terrain, magnitudes, rounding
 
 ROUNDS = 10
 TIERS = 2.0 ** np.arange(0, 40, 10)  # if the loss is no clean parabola, look again more coarsely

@@ -9,15 +9,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvbook import stacks
 from cvbook.checks import Array, check_count, check_dense, check_number, count_reals
-from cvbook.covariance import as_covariance, make_hermitian
+from cvbook.kernels import stacks
+from cvbook.kernels.covariance import as_covariance, make_hermitian
+from cvbook.kernels.stacks import adjoint, product, select
+from cvbook.methods.kalman import assimilate, information_share, least_gamma, no_filter, sweep
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Linearization, Squares, SquaresPoint
 from cvbook.optimize.result import Deferred, Lazy, State, Status
 from cvbook.optimize.runtime import one_blas_thread
-from cvbook.recursion import assimilate, information_share, least_gamma, no_filter, sweep
-from cvbook.stacks import adjoint, product, select
 from cvbook.wirtinger import from_r, to_r
 
 SWEEP_ROWS = 32

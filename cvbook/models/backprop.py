@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvbook import stacks
-from cvbook.activations import Activation, First, Linear
 from cvbook.checks import Array
-from cvbook.stacks import adjoint, gram, product
+from cvbook.kernels import stacks
+from cvbook.kernels.stacks import adjoint, gram, product
+from cvbook.models.activations import Activation, First, Linear
 
 
 def with_ones(a: Array, one: float = 1.0) -> Array:

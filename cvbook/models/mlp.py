@@ -8,9 +8,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from cvbook import stacks
-from cvbook.activations import Activation, Linear, ShiftedSigmoid, Tanh
-from cvbook.backprop import Pass, with_ones
 from cvbook.checks import (
     EPSILON,
     Array,
@@ -21,6 +18,9 @@ from cvbook.checks import (
     check_number,
     count_reals,
 )
+from cvbook.kernels import stacks
+from cvbook.models.activations import Activation, Linear, ShiftedSigmoid, Tanh
+from cvbook.models.backprop import Pass, with_ones
 from cvbook.optimize.objective import Linearization, Squares, SquaresPoint
 from cvbook.optimize.result import Status
 from cvbook.optimize.slips import GradientCheck, as_pair, find_slip

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.optimize.scales import Terrain, finite, response
+from cvbook.optimize.probes.scales import Terrain, finite, response
 
 FARTHEST = 2.0**100  # how far to move an unknown that has no effect, beside its size or 1
 

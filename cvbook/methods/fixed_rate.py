@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvbook.checks import Array, check_number
+from cvbook.kernels.stacks import select
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective
 from cvbook.optimize.result import State
-from cvbook.stacks import select
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_finite, check_dense, check_number, count_reals
-from cvbook.compiler import compiled
-from cvbook.covariance import as_covariance, make_hermitian
-from cvbook.stacks import adjoint, product, subtract_product
+from cvbook.kernels.compiler import compiled
+from cvbook.kernels.covariance import as_covariance, make_hermitian
+from cvbook.kernels.stacks import adjoint, product, subtract_product
 
 CANCELLATION = 1e4  # when H P Hᴴ exceeds the noise by this much, P loses digits
 

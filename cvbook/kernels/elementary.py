@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.compiler import compiled
+from cvbook.kernels.compiler import compiled
 
 vectorised = compiled(error_model="numpy", fastmath={"contract"})
 

@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvbook import elementary
 from cvbook.checks import Array, as_inexact, check_number
+from cvbook.kernels import elementary
 
 Term = Array | float
 First = tuple[Term, Term]

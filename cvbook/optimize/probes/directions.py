@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array
-from cvbook.optimize.scales import Terrain, equilibrate, finite, first_lengths, signs
+from cvbook.optimize.probes.scales import Terrain, equilibrate, finite, first_lengths, signs
 
 KRYLOV_STEPS = 32
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvbook.checks import Array, check_count, count_reals
-from cvbook.compiler import compiled
-from cvbook.optimize.descent import Curvature, LineSearchMethod
+from cvbook.kernels.compiler import compiled
+from cvbook.methods.descent import Curvature, LineSearchMethod
 
 
 @compiled()

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from cvbook.checks import Array, check_dense, count_reals
-from cvbook.compiler import compiled
-from cvbook.optimize.descent import Curvature, LineSearchMethod
+from cvbook.kernels.compiler import compiled
+from cvbook.methods.descent import Curvature, LineSearchMethod
 
 PAD = 16  # rows are stored to a multiple of this length, which the processor takes whole
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.optimize.neighbourhood import Neighbourhood, Sounding
-from cvbook.optimize.scales import finite, signs
+from cvbook.optimize.probes.neighbourhood import Neighbourhood, Sounding
+from cvbook.optimize.probes.scales import finite, signs
 
 DAMPINGS = 2.0 ** np.arange(-12, 12, 4)
 

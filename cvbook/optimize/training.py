@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvbook import stacks
 from cvbook.checks import Array, count_reals
-from cvbook.mlp import MLP, NetworkLoss, Seed
-from cvbook.optimize.bfgs import BFGS
+from cvbook.kernels import stacks
+from cvbook.methods.bfgs import BFGS
+from cvbook.models.mlp import MLP, NetworkLoss, Seed
 from cvbook.optimize.loop import Callback, Options, run, run_one
 from cvbook.optimize.method import Method, check_method
 from cvbook.optimize.result import Result, Status, join

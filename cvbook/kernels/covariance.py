@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import get_lapack_funcs
 
 from cvbook.checks import EPSILON, Array, as_finite
-from cvbook.stacks import adjoint
+from cvbook.kernels.stacks import adjoint
 
 TILE = 256
 SLACK = 1e-6  # the share of a variance that rounding may have spoilt

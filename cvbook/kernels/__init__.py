@@ -1,0 +1,1 @@
+"""What exists only for speed or memory. No method is decided here."""

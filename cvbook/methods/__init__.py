@@ -1,0 +1,1 @@
+"""The training methods, as the book prints them."""

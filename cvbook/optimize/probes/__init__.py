@@ -1,0 +1,1 @@
+"""The search for lower ground around a resting point, which is the evidence for the verdict."""
