@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import blas
 
 Array = NDArray[Any]
 
@@ -70,6 +71,12 @@ def check_number(
         raise ValueError(f"{name} must lie in {'[' if closed else '('}{low}, {high}), not {value}")
 
 
+def check_flag(value: object, name: str) -> None:
+    """Require True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+
+
 def check_count(value: object, name: str, least: int = 1) -> None:
     """Require a whole number no smaller than ``least``."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
@@ -78,15 +85,20 @@ def check_count(value: object, name: str, least: int = 1) -> None:
         raise ValueError(f"{name} must be at least {least}, not {value}")
 
 
+def length(v: Array) -> float:
+    """Return ‖v‖, even where its square would overflow or underflow."""
+    return float((blas.dznrm2 if v.dtype == complex else blas.dnrm2)(v))
+
+
 def count_reals(w: Array) -> int:
     """Return how many real numbers one weight vector holds."""
     return int(w.shape[-1]) * (2 if w.dtype == complex else 1)
 
 
-def check_dense(unknowns: int, who: str) -> None:
+def check_dense(unknowns: int, who: str, remedy: str = "LBFGS") -> None:
     """Refuse a square matrix that would not fit in memory."""
     if unknowns > DENSE_LIMIT:
         raise ValueError(
             f"{who} stores a square matrix, so its limit is {DENSE_LIMIT:,} real unknowns "
-            f"(a complex weight counts twice) and this problem has {unknowns:,}; use LBFGS"
+            f"(a complex weight counts twice) and this problem has {unknowns:,}; use {remedy}"
         )

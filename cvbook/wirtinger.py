@@ -22,8 +22,11 @@ def to_r(z: ArrayLike, axis: int = -1) -> Array:
 
 def from_r(r: ArrayLike) -> Array:
     """Undo :func:`to_r` along the last axis."""
-    x, y = np.split(np.asarray(r), 2, axis=-1)
-    return x + 1j * y
+    r = np.asarray(r)
+    if r.shape[-1] % 2:
+        raise ValueError(f"an r form has an even length, not {r.shape[-1]}")
+    half = r.shape[-1] // 2
+    return r[..., :half] + 1j * r[..., half:]
 
 
 def to_c(z: ArrayLike) -> Array:

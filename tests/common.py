@@ -25,6 +25,11 @@ FILTERS = [
 METHODS = [
     *SEARCHES,
     cv.BFGS.published(),
+    cv.BFGS(hermitian=True),
+    cv.ConjugateGradient(),
+    cv.NewtonCG(),
+    cv.EKF(forgetting=0.99),
+    cv.EKF(decoupled=True),
     cv.Momentum(),
     cv.Adam(),
     cv.LevenbergMarquardt(),

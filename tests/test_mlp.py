@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cvbook as cv
 from cvbook import wirtinger
-from cvbook.models.mlp import NetworkLoss
 
 VARIANTS = [
     cv.MLP(sizes, hidden=g, output=g if bypass else None, dtype=dtype, bypass=bypass)
@@ -44,9 +43,8 @@ def test_derivatives_match_differences(net):
 @pytest.mark.parametrize("samples", [1, 5])
 @pytest.mark.parametrize("net", VARIANTS, ids=repr)
 def test_the_kernel_is_the_jacobian_times_its_adjoint(net, samples):
-    point = NetworkLoss(net, *teacher_data(net, samples)).at(net.init(1, 0.8))
+    point = net.objective(net, net.init(), *teacher_data(net, samples)).at(net.init(1, 0.8))
     H = point.linearize().H
-    H = H.reshape(-1, H.shape[-1])
     assert point.kernel().dtype == H.dtype
     assert_allclose(np.tril(point.kernel()), np.tril(H @ H.conj().T), 1e-11, 1e-11)
 
@@ -122,3 +120,27 @@ def test_bad_data_is_named(x, y, message):
 def test_bad_architectures_are_refused(settings):
     with pytest.raises((ValueError, TypeError), match=next(iter(settings))):
         cv.MLP(**{"sizes": (2, 3, 1)} | settings)
+
+
+def test_the_hessian_of_a_wide_network_comes_in_groups_of_units():
+    net = cv.MLP((9, 14, 13, 2), hidden=cv.SplitTanh(), bypass=True)
+    (x, y), w, v = teacher_data(net, 600), net.init(1, 0.3), 1e-6 * net.init(2)
+    change = (net.gradient(w + v, x, y) - net.gradient(w - v, x, y)) / 2
+    assert_allclose(net.hessian(w, x, y) @ wirtinger.to_r(v), wirtinger.to_r(change), atol=1e-12)
+
+
+def test_only_a_hessian_needs_second_derivatives():
+    class Sine(cv.Activation):
+        holomorphic = True
+
+        def value(self, h):
+            return np.sin(h)
+
+        def first(self, h, g):
+            return np.cos(h), 0
+
+    net = cv.MLP((2, 2, 1), hidden=Sine())
+    x, y = teacher_data(net)
+    assert cv.train(net, x, y, cv.NewtonCG(), target=1e-6).success
+    with pytest.raises(NotImplementedError, match=r"Sine\.second"):
+        net.hessian(net.init(), x, y)

@@ -21,7 +21,7 @@ def test_no_folder_for_compiled_code(tmp_path):
     ignore = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(Path(cv.__file__).parent, tmp_path / "cvbook", ignore=ignore)
     # A file where a folder is wanted stops every user, even an administrator.
-    for folder in (package, package / "optimize"):
+    for folder in (package, package / "kernels"):
         (folder / "__pycache__").touch()
     nowhere = str(package / "__pycache__" / "home")
     names = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")

@@ -37,6 +37,7 @@ def test_weight_decay_on_a_linear_model_is_ridge_regression(method):
     fit = cv.train(cv.MLP((2, 1)), X, Y, replace(method, tol=1e-9), weight_decay=0.5, max_iter=1000)
     # A filter that forgets weighs the last measurement, the decay, more than the rest.
     forgets = isinstance(method, cv.HInfinity) or getattr(method, "process_noise", 0)
+    forgets = forgets or getattr(method, "forgetting", 1) < 1 or getattr(method, "decoupled", False)
     assert_allclose(fit.w, ridge, atol=0.1 if forgets else 1e-3)
 
 

@@ -9,12 +9,15 @@ from scipy.signal import correlate
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cvbook.checks import DENSE_LIMIT, Array, as_finite, check_count, check_number
-from cvbook.estimator.fading_filter import Belief, Prior, fading_update
-from cvbook.estimator.gain_network import GainNetwork, delayed
+from cvbook.checks import DENSE_LIMIT, Array, as_finite, check_count, check_flag, check_number
 from cvbook.estimator.storage import Storable
+from cvbook.kernels.forms import Information
 from cvbook.measured import as_capture, as_signal, rms
+from cvbook.methods.filters import EKF
+from cvbook.models.gain_network import GainNetwork, delayed
+from cvbook.optimize.result import Status
 from cvbook.optimize.runtime import Progress, one_blas_thread, warn_interrupted
+from cvbook.optimize.training import train
 
 # Variances are in units of the signals' own levels.
 PRIOR_VARIANCE = 0.3  # of a weight on the present sample; q samples away, this / (1 + |q|)²
@@ -26,13 +29,16 @@ FADING = 3  # after t rows, row s has the weight (s / t) ** FADING
 SMALLEST_BLOCK, LARGEST_BLOCK = 32, 512
 PREDICTION_ROWS = 2048
 LOUDEST = 30  # a later capture whose RMS is this many times the first's must be in other units
+DIVERGED = "training diverged; look for wild samples in x and y"
 
 
 class Training(NamedTuple):
     """All that the filter carries from one block to the next."""
 
-    belief: Belief
-    prior: Prior
+    w: Array
+    information: Array  # the upper triangle of P⁻¹
+    start: Array
+    precision: Array  # of each weight, before any data
     noise: float
     rows: int
 
@@ -122,8 +128,8 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
                 f"the filter stores a square matrix, so its limit is {DENSE_LIMIT:,} parameters "
                 f"and this model has {network.n_weights:,}; lower hidden, span or memory"
             )
-        prior = Prior(network.init(generator), (1 + network.distances()) ** 2 / PRIOR_VARIANCE)
-        state = Training(Belief(prior.w, np.diag(prior.precision)), prior, 1.0, 0)
+        w, precision = network.init(generator), (1 + network.distances()) ** 2 / PRIOR_VARIANCE
+        state = Training(w, np.diag(precision), w, precision, 1.0, 0)
         epochs = self.epochs or min(-(-60_000 // len(x)), 30)
         state = self._train(network, state, x, y, delay, epochs, len(x), generator)
         self.architecture_ = list(architecture.values())
@@ -140,11 +146,8 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
             return self.fit(x, y)
         self._check_settings()
         x, y = map(_tamed, as_capture(x, y))
-        belief, prior = (
-            Belief(self.weights_, self.information_),
-            Prior(self.start_, self.precision_),
-        )
-        state = Training(belief, prior, self.noise_, self.n_rows_seen_)
+        belief = self.weights_, self.information_, self.start_, self.precision_
+        state = Training(*belief, self.noise_, self.n_rows_seen_)
         samples, generator = self.n_samples_seen_ + len(x), self._generator(state.rows)
         x, y = x / self.levels_[0], y / self.levels_[1]
         if (ratio := max(rms(x), rms(y))) > LOUDEST:
@@ -164,7 +167,7 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
             for first in range(0, len(x), PREDICTION_ROWS):
                 rows = np.arange(first, min(first + PREDICTION_ROWS, len(x)))
                 taps = delayed(x, rows, lags) / self.levels_[0]
-                output[rows] = network.predict(self.weights_, taps) * self.levels_[1]
+                output[rows] = network.predict(self.weights_, taps)[:, 0] * self.levels_[1]
         return output
 
     def score(self, x: ArrayLike, y: ArrayLike) -> float:
@@ -197,9 +200,8 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
                 check_count(getattr(self, name), name, bound)
         check_count(self.steered, "steered")
         check_number(self.truncated, "truncated", 0, 1, closed=True)
-        for name in ("mirror", "offset"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        check_flag(self.mirror, "mirror")
+        check_flag(self.offset, "offset")
 
     def _check_loaded(self) -> None:
         n = self.n_parameters_
@@ -254,18 +256,17 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
                         block = taps[live], y[rows][live], edges[live]
                         state = _learn(network, state, *block, samples)
                     bar.show(state.rows - first, np.array(state.noise))
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
             if state.rows == first:
                 raise
-            warn_interrupted()
-        except np.linalg.LinAlgError as error:
-            raise ValueError("training diverged; look for wild samples in x and y") from error
+            if Status.INTERRUPTED not in interrupt.args:  # otherwise train has warned
+                warn_interrupted()
         finally:
             bar.close()
         return state
 
     def _keep(self, state: Training, samples: int) -> Self:
-        (self.weights_, self.information_), (self.start_, self.precision_) = state[:2]
+        self.weights_, self.information_, self.start_, self.precision_ = state[:4]
         self.noise_, self.n_rows_seen_, self.n_samples_seen_ = state.noise, state.rows, samples
         return self
 
@@ -336,21 +337,28 @@ def _learn(
     network: GainNetwork, state: Training, taps: Array, y: Array, edges: Array, samples: int
 ) -> Training:
     """Take in one block. The noise R is the running mean of the squared innovations."""
-    prediction, H = network.linearize(state.belief.w, taps)
-    innovation, noise = y - prediction, state.noise
-    squares = abs(innovation) ** 2
+    x, noise = network.inputs(taps), state.noise
+    squares = abs(y - network.predict(state.w, x)[:, 0]) ** 2
     if not edges.all():
         recent = float(np.minimum(squares[~edges], WILD * noise).mean())
         noise = max(0.7 * noise + 0.3 * recent, LEAST_NOISE)
     allowance = np.where(edges, EDGE_SHARE * len(y) / max(edges.sum(), 1), WILD)
-    variances = np.maximum(noise, squares / allowance)
-    whiten = np.tile(np.sqrt(2 / variances), 2)  # each part carries half of the variance
-    H *= whiten[:, None]
-    whitened = whiten * np.concatenate([innovation.real, innovation.imag])
     # The memory never outgrows the data, so more epochs do not drown the prior.
     rows = state.rows + len(y)
-    keep = min((state.rows / rows) ** FADING, samples / (samples + len(y)))
-    belief = fading_update(state.belief, state.prior, H, whitened, keep)
-    if not (np.isfinite(belief.w).all() and np.isfinite(noise)):
-        raise np.linalg.LinAlgError("the update is not finite")
-    return Training(belief, state.prior, noise, rows)
+    keep = min((state.rows / rows) ** FADING, samples / (samples + len(y))) if state.rows else 1
+    if not np.isfinite(squares).all():
+        raise ValueError(DIVERGED)
+    method = EKF(
+        Information(state.information),
+        noise,
+        block=len(y),
+        forgetting=keep ** (1 / len(y)),
+        prior=(state.start, 1 / state.precision),
+    )
+    weights = noise / np.maximum(noise, squares / allowance)
+    fit = train(network, x, y, method, state.w, sample_weight=weights, max_iter=1, progress=False)
+    if fit.status is Status.INTERRUPTED:
+        raise KeyboardInterrupt(fit.status)
+    if not fit.success:
+        raise ValueError(DIVERGED)
+    return state._replace(w=fit.w, information=fit.P.upper, noise=noise, rows=rows)

@@ -14,7 +14,8 @@ from cvbook.kernels.stacks import adjoint
 from cvbook.methods.lbfgs import LBFGS
 from cvbook.methods.levenberg_marquardt import LevenbergMarquardt
 from cvbook.models.activations import SplitTanh
-from cvbook.models.mlp import MLP, NetworkLoss
+from cvbook.models.mlp import MLP
+from cvbook.optimize.fitting import NetworkLoss
 from cvbook.optimize.result import Status
 from cvbook.optimize.runtime import warn_interrupted
 from cvbook.optimize.training import train
@@ -101,7 +102,7 @@ class Posterior:
 
     def __init__(self, fit: Fit, x: Array, y: Array) -> None:
         self.fit = fit
-        loss = NetworkLoss(fit.net, inputs_for(fit.net, x), y, fit.decay)
+        loss = NetworkLoss(fit.net, fit.w, inputs_for(fit.net, x), y, weight_decay=fit.decay)
         normal: Any = sum(adjoint(H) @ H for H in self.jacobians(x))
         # Rounding in Hᴴ H must not outweigh the ridge, or there would be no factor.
         ridge = max(fit.decay * len(x), 1e-14 * np.trace(normal).real)
@@ -109,16 +110,14 @@ class Posterior:
         factor = cholesky(identity + normal / ridge)
         self.inverse = cho_solve((factor, False), identity / ridge)
         self.noise = float(loss.at(fit.w).loss) / y.shape[1]
-        self.parts = y.shape[1] * (2 if loss.real_form else 1)
+        self.parts = loss.rows
         self.occam = math.exp(2 * np.log(factor.diagonal().real).sum() / (len(x) * self.parts))
 
     def jacobians(self, x: Array) -> Iterator[Array]:
         """Yield the Jacobian at these inputs, some rows at a time."""
         net, w = self.fit.net, self.fit.w
-        loss = NetworkLoss(net, inputs_for(net, x), np.zeros((len(x), net.sizes[-1])))
-        for first in range(0, len(x), PIECE):
-            H = loss.at(w, slice(first, first + PIECE)).linearize().H
-            yield H.reshape(-1, H.shape[-1])
+        loss = NetworkLoss(net, w, inputs_for(net, x), np.zeros((len(x), net.sizes[-1])))
+        return (piece.H for piece in loss.at(w).pieces(PIECE))
 
     def cost(self, probes: Array) -> float:
         """Return the noise, raised for the model's complexity and its doubt at the probes.

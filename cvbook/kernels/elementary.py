@@ -89,10 +89,11 @@ def _complex_tanh(h: Array, out: Array) -> None:
 
 def on_parts(kernel: Callable[..., object], h: Array, *settings: complex) -> Array:
     """Run ``kernel(h, out, *settings)`` on the real numbers in h, in memory order."""
-    if not h.flags.c_contiguous:
+    if (flat := h.ravel("K")).base is None:  # it had to be copied, so its order is in doubt
         h = h.copy("K")
+        flat = h.ravel("K")
     out = np.empty_like(h)
-    kernel(h.ravel("K").view(float), out.ravel("K").view(float), *settings)
+    kernel(flat.view(float), out.ravel("K").view(float), *settings)
     return out
 
 

@@ -4,8 +4,6 @@ BLAS is slow on thousands of tiny matrices. Such a stack is *interleaved* in mem
 start varying fastest, so that each arithmetic step is one long loop over the starts.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import blas
@@ -15,6 +13,7 @@ from cvbook.kernels.compiler import compiled
 
 MANY_STARTS = 32
 FEW_WEIGHTS = 64
+TILE = 256  # the starts whose matrices stay in the cache together
 
 
 def arrange(w: Array) -> Array:
@@ -36,6 +35,19 @@ def empty(like: Array, *shape: int, dtype: DTypeLike | None = None) -> Array:
     return np.empty(like.shape[:-2] + shape, dtype)
 
 
+def diagonal(a: Array) -> Array:
+    """Return a view of the diagonal of each matrix, which may be written to."""
+    return np.einsum("...ii->...i", a)
+
+
+def diagonal_matrix(column: Array, like: Array) -> Array:
+    """Return a matrix with this column on its diagonal, for each matrix in ``like``."""
+    matrix = empty(like, column.shape[-2], column.shape[-2])
+    matrix.fill(0)
+    diagonal(matrix)[...] = column[..., 0]
+    return matrix
+
+
 def select(rows: Array | None, *stacks: Array) -> tuple[Array, ...]:
     """Keep the chosen starts of each stack, in its layout. None keeps them all."""
     if rows is None:
@@ -53,28 +65,55 @@ def adjoint(a: Array) -> Array:
 
 def product(a: Array, b: Array) -> Array:
     """Return a @ b. Either may be one matrix for all the starts, and b may have one more axis."""
-    if a.ndim == 2 == b.ndim or not (is_interleaved(a) or is_interleaved(b)):
+    if a.ndim == 2 == b.ndim:
+        return a.dot(b)
+    if not (is_interleaved(a) or is_interleaved(b)):
         return a * b if a.shape[-1] == 1 else a @ b  # matmul is slow on an outer product
-    starts = len(a) if a.ndim == 3 else b.shape[-3]
-    out = np.empty((*b.shape[:-3], a.shape[-2], b.shape[-1], starts), np.result_type(a, b))
-    for extra in np.ndindex(b.shape[:-3]):
-        _multiply(_starts_last(a), _starts_last(b[extra]), out[extra])
+    if b.ndim == 2:
+        return (b.T @ starts_last(a)).transpose(2, 0, 1)
+    if a.ndim == 2:
+        return product(b.mT, a.T).mT
+    out = np.empty((*b.shape[:-3], a.shape[1], b.shape[-1], len(a)), np.result_type(a, b))
+    for one, total in zip(b, out, strict=True) if b.ndim > 3 else [(b, out)]:
+        _multiply(*_entries(a, len(a)), *_entries(one, len(a)), a.shape[2], total)
     return out.transpose(*range(out.ndim - 3), -1, -3, -2)
 
 
-def _starts_last(a: Array) -> Array:
-    a = a.transpose(1, 2, 0) if a.ndim == 3 else a[:, :, None]
-    return a if a.strides[2] == a.itemsize else a.copy()
+def starts_last(a: Array) -> Array:
+    """Return a stack as a contiguous array of (rows, columns, starts)."""
+    return np.ascontiguousarray(a.transpose(1, 2, 0))
+
+
+def _entries(a: Array, starts: int) -> tuple[Array, int, int]:
+    """Return a stack with one row for each entry, and the steps to the next row and column."""
+    if a.flags.f_contiguous and len(a) == starts:
+        return a.T.reshape(-1, starts), 1, a.shape[1]
+    a = a if len(a) == starts else a.repeat(starts, axis=0)
+    return starts_last(a).reshape(-1, starts), a.shape[2], 1
 
 
 @compiled(fastmath={"contract"})
-def _multiply(a: Array, b: Array, out: Array) -> None:
-    """Multiply matrices whose last axis is the start, or has length one if all starts share it."""
-    for i, k, j in np.ndindex(len(a), b.shape[1], len(b)):
-        x, y, total = np.ascontiguousarray(a[i, j]), np.ascontiguousarray(b[j, k]), out[i, k]
-        for start in range(len(total)):
-            term = x[start if len(x) > 1 else 0] * y[start if len(y) > 1 else 0]
-            total[start] = total[start] + term if j else term
+def _multiply(a: Array, ai: int, aj: int, b: Array, bj: int, bk: int, n: int, out: Array) -> None:
+    """Set out[i, k] = Σ a[i, j] b[j, k] for each start. Four terms at a time save on stores."""
+    for first in range(0, a.shape[1], TILE):
+        tile = slice(first, first + TILE)
+        for i in range(out.shape[0]):
+            for k in range(out.shape[1]):
+                total, j = out[i, k, tile], 0
+                while j < n:
+                    p, q = i * ai + j * aj, j * bj + k * bk
+                    x, y = a[p, tile], b[q, tile]
+                    if j + 4 > n:
+                        for s in range(len(total)):
+                            total[s] = (total[s] if j else 0) + x[s] * y[s]
+                        j += 1
+                        continue
+                    x1, x2, x3 = a[p + aj, tile], a[p + 2 * aj, tile], a[p + 3 * aj, tile]
+                    y1, y2, y3 = b[q + bj, tile], b[q + 2 * bj, tile], b[q + 3 * bj, tile]
+                    for s in range(len(total)):
+                        terms = x[s] * y[s] + x1[s] * y1[s] + x2[s] * y2[s] + x3[s] * y3[s]
+                        total[s] = (total[s] if j else 0) + terms
+                    j += 4
 
 
 def subtract_product(c: Array, a: Array, b: Array) -> None:
@@ -83,11 +122,19 @@ def subtract_product(c: Array, a: Array, b: Array) -> None:
         c -= product(a, b)
         return
     gemm, ger = (blas.zgemm, blas.zgeru) if c.dtype == complex else (blas.dgemm, blas.dger)
-    for start in range(len(c)):
-        if b.shape[1] == 1:
-            ger(-1.0, b[start, 0], a[start, :, 0], a=c[start].T, overwrite_a=True)
+    for start in np.ndindex(c.shape[:-2]):
+        if b.shape[-2] == 1:
+            ger(-1.0, b[start][0], a[start][:, 0], a=c[start].T, overwrite_a=True)
         else:
             gemm(-1.0, b[start].T, a[start].T, 1.0, c[start].T, overwrite_c=True)
+
+
+dot = blas.ddot  # of two real vectors, at a third of NumPy's cost a call
+
+
+def add_multiple(q: Array, factor: float, v: Array) -> None:
+    """Add factor · v to a real vector in place."""
+    blas.daxpy(v, q, len(q), factor)
 
 
 def gram(A: Array, outer: bool) -> Array:
@@ -97,8 +144,25 @@ def gram(A: Array, outer: bool) -> Array:
     return blas.dsyrk(1.0, A, trans=0 if outer else 1, lower=True)
 
 
-def squared_norm(a: Array) -> Any:
-    """Return Σ |entry|² of a matrix as a float, or of each matrix in a stack."""
-    if a.ndim == 2:
-        return float(np.vdot(a, a).real)
-    return np.einsum("sij,sij->s", a.conj(), a).real
+def flatten(matrices: list[Array]) -> Array:
+    """Join matrices into a weight vector, row after row."""
+    if matrices[0].ndim == 2:
+        return np.concatenate(matrices, axis=None)
+    return np.concatenate([W.reshape(*W.shape[:-2], -1) for W in matrices], axis=-1)
+
+
+def outer_rows(deltas: list[Array], inputs: list[Array], like: Array) -> Array:
+    """Return a row for each seed and sample, which holds every layer's outer product δ aᵀ.
+
+    Each δ is (seeds, ..., units, samples), and each a is (..., inputs, samples).
+    """
+    seeds, stack, samples = len(deltas[0]), like.shape[:-2], inputs[0].shape[-1]
+    shapes = [(delta.shape[-2], a.shape[-2]) for delta, a in zip(deltas, inputs, strict=True)]
+    out, start = empty(like, sum(units * fan_in for units, fan_in in shapes), seeds * samples), 0
+    for (units, fan_in), delta, a in zip(shapes, deltas, inputs, strict=True):
+        part = out[..., start : start + units * fan_in, :]
+        part = part.reshape(*stack, units, fan_in, seeds, samples)
+        delta = delta.transpose(*range(1, delta.ndim - 1), 0, -1)
+        np.multiply(delta[..., None, :, :], a[..., None, :, None, :], out=part)
+        start += units * fan_in
+    return out.mT

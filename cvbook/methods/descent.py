@@ -2,33 +2,42 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from cvbook.checks import Array, check_number
-from cvbook.methods.armijo import backtrack, length
+from cvbook.checks import Array, check_number, length
+from cvbook.methods.armijo import backtrack
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective, Point
 from cvbook.optimize.probes.scales import natural_units
-from cvbook.optimize.result import State, Status
+from cvbook.optimize.result import State, Status, Trial
 from cvbook.wirtinger import inner
 
 ALIKE = 100  # unknowns whose units differ by less than this factor share one
 
 
+class Move(NamedTuple):
+    """What an iteration has taught."""
+
+    s: Array  # the change of the weights
+    y: Array  # the change of the gradient
+    gradient: Array  # the new gradient
+    step: float  # the multiple η of the direction that was taken
+    hessian_times: Callable[[Array], Array]
+
+
 class Curvature(ABC):
-    """An estimate G of the inverse Hessian, which starts as ``scale`` times the identity."""
+    """An estimate G of the inverse Hessian, which starts as a multiple of the identity."""
 
     learnt = False  # whether G has taken in a step, so that a reset would change it
-
-    def __init__(self, scale: float) -> None:
-        self.scale = scale
+    evaluations = 0  # those that the last update made
 
     @abstractmethod
-    def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
-        """Take in a move s and the change y of the gradient. Return −G · gradient."""
+    def update(self, move: Move) -> Array:
+        """Take in a move, and return the next direction, −G · gradient."""
 
     def matrix(self) -> Array:
         raise TypeError("only BFGS stores an inverse Hessian")
@@ -40,15 +49,18 @@ class InUnits(Curvature):
     def __init__(self, inner: Curvature, units: Array, w: Array) -> None:
         self.inner, self.units, self.unknowns = inner, units, len(w)
 
-    def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
-        self.learnt, units = True, self.units
-        scaled = times(s, 1 / units), times(y, units), times(gradient, units)
-        return times(self.inner.update(*scaled, step), units)
+    def update(self, move: Move) -> Array:
+        (s, y, gradient, step, hessian_times), units = move, self.units
+        scaled = times(s, 1 / units), times(y, units), times(gradient, units), step
+        direction = self.inner.update(
+            Move(*scaled, lambda v: times(hessian_times(times(v, units)), units))
+        )
+        self.learnt, self.evaluations = True, self.inner.evaluations
+        return times(direction, units)
 
     def matrix(self) -> Array:
-        G = self.inner.matrix()
         units = self.units.reshape(self.unknowns, -1).T.ravel()  # in the r form
-        return units[:, None] * G * units
+        return units[:, None] * self.inner.matrix() * units
 
 
 def times(w: Array, factors: Array) -> Array:
@@ -58,7 +70,7 @@ def times(w: Array, factors: Array) -> Array:
 
 @dataclass(frozen=True)
 class LineSearchMethod(Method):
-    """The settings and the iteration that steepest descent, BFGS and L-BFGS share."""
+    """The settings and the iteration that all the methods with a line search share."""
 
     armijo: float = 1e-4
     shrink: float = 0.5
@@ -72,30 +84,31 @@ class LineSearchMethod(Method):
         check_number(self.tol, "tol", closed=True)
 
     @abstractmethod
-    def curvature(self, w: Array, scale: float) -> Curvature:
-        """Return a fresh estimate of the inverse Hessian."""
+    def curvature(self, point: Point, scale: float) -> Curvature:
+        """Return a fresh estimate of the inverse Hessian, ``scale`` times the identity."""
 
-    def afresh(
-        self, objective: Objective, point: Point, gradient: Array, reset: str | None
-    ) -> tuple[Curvature, Array]:
+    def search(self, start: Point, direction: Array, slope: float) -> tuple[Point, list[Trial]]:
+        return backtrack(start, direction, slope, self.armijo, self.shrink)
+
+    def afresh(self, point: Point, gradient: Array, reset: str | None) -> tuple[Curvature, Array]:
         """Return a first estimate and its direction. With ``scaling``, no units matter to them.
 
         A network's weights are taken to be of one size, until that has led to a reset.
         """
-        w, scale = point.w, 1.0
+        objective, w, scale = point.objective, point.w, 1.0
         if self.scaling:
             scale = max(1.0, np.abs(w).max()) / length(gradient)
             measured = self.takes_units and (objective.supplied or reset)
             if measured and (units := natural_units(objective, w, point.loss)) is not None:
                 if units.max() > ALIKE * units.min():
-                    G = InUnits(self.curvature(w, 1.0), units, w)
+                    G = InUnits(self.curvature(point, 1.0), units, w)
                     return G, -times(times(gradient, units), units)
                 scale = np.median(units) ** 2
-        return self.curvature(w, scale), -scale * gradient
+        return self.curvature(point, scale), -scale * gradient
 
     def iterate(self, objective: Objective, w: Array) -> Iterates:
-        G = self.curvature(w, 1.0)
         point = start = objective.at(w)
+        G = self.curvature(point, 1.0)
         yield State(w, point.loss, inverse_hessian=G.matrix)
         gradient, reset = point.gradient(), None
         direction = None
@@ -104,7 +117,7 @@ class LineSearchMethod(Method):
                 size = length(gradient)
                 if not 0 < size < math.inf:
                     return Status.CONVERGED if size == 0 else Status.DIVERGED
-                G, direction = self.afresh(objective, point, gradient, reset)
+                G, direction = self.afresh(point, gradient, reset)
             slope = inner(gradient, direction)
             if not -math.inf < slope < 0:
                 if not G.learnt:
@@ -113,12 +126,12 @@ class LineSearchMethod(Method):
                 continue
 
             old, old_gradient, informed = point, gradient, G.learnt
-            point, trials = backtrack(objective, old, direction, slope, self.armijo, self.shrink)
+            point, trials = self.search(old, direction, slope)
             gradient = point.gradient()
-            direction = G.update(
-                point.w - old.w, gradient - old_gradient, gradient, trials[-1].step
-            )
-            yield State(point.w, point.loss, 0, len(trials), trials, reset, G.matrix)
+            s, y = point.w - old.w, gradient - old_gradient
+            direction = G.update(Move(s, y, gradient, trials[-1].step, point.hessian_times))
+            evaluations = len(trials) + G.evaluations
+            yield State(point.w, point.loss, 0, evaluations, trials, reset, G.matrix)
 
             reset = None
             if old.loss - point.loss <= self.negligible(start.loss, point.loss):
@@ -133,9 +146,9 @@ class LastStep(Curvature):
     def __init__(self, scale: float, growth: float, ceiling: float) -> None:
         self.scale, self.growth, self.ceiling = scale, growth, ceiling
 
-    def update(self, s: Array, y: Array, gradient: Array, step: float) -> Array:
-        self.scale = min(self.ceiling, self.growth * step * self.scale)
-        return -self.scale * gradient
+    def update(self, move: Move) -> Array:
+        self.scale = min(self.ceiling, self.growth * move.step * self.scale)
+        return -self.scale * move.gradient
 
 
 @dataclass(frozen=True)
@@ -164,5 +177,5 @@ class SteepestDescent(LineSearchMethod):
         """Return Suzumura and Nakano's batch backpropagation: every search starts at η = 1."""
         return cls(armijo=0.5, shrink=0.5, tol=1e-6, scaling=False, growth=math.inf, resume=False)
 
-    def curvature(self, w: Array, scale: float) -> Curvature:
+    def curvature(self, point: Point, scale: float) -> Curvature:
         return LastStep(scale, self.growth, math.inf if self.scaling else 1.0)

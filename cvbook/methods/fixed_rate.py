@@ -73,7 +73,7 @@ class Adam(Method):
             point = moved or point
             w, gradient = point.w, point.gradient()
             if t == 1:
-                epsilon = 1e-8 * abs(gradient).max(axis=1, keepdims=True) + 1e-300
+                epsilon = 1e-8 * abs(gradient).max(axis=-1, keepdims=True) + 1e-300
             w, mean, power, gradient, epsilon = select(going, w, mean, power, gradient, epsilon)
             mean = 0.9 * mean + 0.1 * gradient
             power = 0.999 * power + 0.001 * abs(gradient) ** 2

@@ -1,4 +1,8 @@
-"""One measurement update, which is the Kalman filter's at γ = ∞ and the H∞ filter's otherwise."""
+"""One measurement update, which is the Kalman filter's at γ = ∞ and the H∞ filter's otherwise.
+
+Throughout, c = 1 − 1/γ² is the share of a measurement's information that P takes in. Vectors
+are columns, and each array may be a stack with one matrix for each start.
+"""
 
 import math
 
@@ -6,75 +10,68 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_finite, check_dense, check_number, count_reals
-from cvbook.kernels.compiler import compiled
 from cvbook.kernels.covariance import as_covariance, make_hermitian
-from cvbook.kernels.stacks import adjoint, product, subtract_product
+from cvbook.kernels.factors import inverse, inverse_root, solve_lower
+from cvbook.kernels.forms import Covariance, Dense, Information
+from cvbook.kernels.stacks import adjoint, diagonal, product
 
 CANCELLATION = 1e4  # when H P Hᴴ exceeds the noise by this much, P loses digits
 
 
-@compiled(error_model="numpy", fastmath={"contract"})
-def sweep(gram: Array, innovation: Array, noise: Array, c: float) -> tuple[Array, Array, float]:
-    """Run the recursion over scalar measurements, one by one, using only S = H P Hᴴ.
+def update(P: Covariance, H: Array, innovation: Array, R: Array, c: float = 1.0) -> Array:
+    """Return the step of the weights, and change P so that P⁻¹ gains c Hᴴ R⁻¹ H."""
+    U = P.times(adjoint(H))  # P Hᴴ
+    S = product(H, U)  # H P Hᴴ
+    K = product(U, inverse(R + S))  # the gain
+    step = product(K, innovation)
+    if c != 1:  # the H∞ filter shrinks P as if the noise were R / c
+        K = c * product(U, inverse(R + c * S))
+    P.subtract(K, U)  # P − K H P
+    if P.whole and cancels(S, R, c):
+        joseph(P, H, K, R / c)
+    return step
 
-    Returns α and T, such that the weights gain P Hᴴ α and Tᴴ T = (R + c S)⁻¹, and the
-    largest ratio of a variance in S to its noise. The first axis counts starts.
+
+def cancels(S: Array, R: Array, c: float) -> bool:
+    """Say whether an update leaves only a sliver of P in some direction."""
+    if S.size == 1:
+        return c * S.item().real > CANCELLATION * R.item().real
+    return bool((c * diagonal(S).real > CANCELLATION * diagonal(R).real).any())
+
+
+def joseph(P: Covariance, H: Array, K: Array, R: Array) -> None:
+    """Mend the rounding. The new P Hᴴ must equal K R, and to enforce that gives Joseph's form."""
+    P.subtract(P.times(adjoint(H)) - product(K, R), K)
+    P.tidy()
+
+
+def in_turn(S: Array, innovation: Array, R: Array, c: float) -> Array:
+    """Return the α for which one update for each row, in turn, makes the step P Hᴴ α.
+
+    Column k of P Hᴴ Tᴴ points along the gain that row k has when its turn comes. Row k sees
+    the steps before it and none after, so the lengths of the steps solve a triangular system.
     """
-    starts, m, _ = gram.shape
-    alpha, T = np.zeros((starts, m, 1), innovation.dtype), np.zeros((starts, m, m), gram.dtype)
-    S, e, ratio = np.empty((m, m), gram.dtype), np.empty(m, innovation.dtype), 0.0
-    for s in range(starts):
-        for k in range(m):
-            e[k], T[s, k, k] = innovation[s, k, 0], 1
-            for i in range(k, m):
-                S[k, i] = gram[s, k, i]
-        for k in range(m):
-            # Row k of S and of T now reflect P after the measurements before k.
-            variance, R = S[k, k].real, noise[s, k, 0]
-            gain, weight = e[k] * (1 / (R + variance)), 1 / (R + c * variance)
-            for i in range(k + 1, m):
-                covariance = np.conj(S[k, i])
-                e[i] -= covariance * gain
-                for j in range(i, m):
-                    S[i, j] -= c * weight * covariance * S[k, j]
-                for j in range(k + 1):
-                    T[s, i, j] -= c * weight * covariance * T[s, k, j]
-            for j in range(k + 1):
-                alpha[s, j, 0] += np.conj(T[s, k, j]) * gain
-                T[s, k, j] *= np.sqrt(weight)
-            ratio = max(ratio, gram[s, k, k].real / R)
-    return alpha, T, ratio
+    turned = adjoint(inverse_root(R + c * S))  # Tᴴ
+    return product(turned, solve_lower(product(R + S, turned), innovation))
 
 
-def assimilate(
-    P: Array, H: Array, innovation: Array, noise: Array, c: float, together: bool = True
+def update_information(
+    P: Information, H: Array, innovation: Array, keep: float, precision: Array, offset: Array
 ) -> Array:
-    """Return the change of the weights, and update P in place so that P⁻¹ gains c Hᴴ R⁻¹ H.
+    """The Kalman update for R = I, made on P⁻¹, which first fades towards a prior.
 
-    Here c = 1 − 1/γ². Each array is a stack of matrices, one a start; ``innovation`` and
-    ``noise``, the diagonal of R, are columns. The rows of H are one measurement if
-    ``together``, and otherwise one each.
+    The prior has independent weights of the given ``precision``, and lies at ``offset``.
     """
-    U = product(P, adjoint(H))
-    S = product(H, U)
-    alpha, T, ratio = sweep(S, innovation, noise, c)
-    if together and c != 1 and H.shape[1] > 1:
-        alpha, _, _ = sweep(S, innovation, noise, 1.0)  # the gain is always Kalman's
-    W = product(T, adjoint(U))
-    subtract_product(P, c * adjoint(W), W)
-    if ratio > CANCELLATION:
-        # The new P Hᴴ must equal Vᴴ R. Taking out the difference gives Joseph's form.
-        V = product(adjoint(T), W)
-        subtract_product(P, product(P, adjoint(H)) - adjoint(noise * V), c * V)
-        make_hermitian(P)
-    return product(U, alpha)
+    restored = (1 - keep) * precision
+    P.add(keep, restored, H)  # keep · P⁻¹ + (1 − keep) · P₀⁻¹ + Hᵀ H
+    return P.solve(H.T @ innovation + restored[:, None] * offset)
 
 
-def least_gamma(P: Array, H: Array, noise: Array) -> Array:
+def least_gamma(P: Covariance, H: Array, R: Array) -> Array:
     """Return, for each start, the bound that γ must exceed for the update to exist."""
-    whitened = H / np.sqrt(noise)
-    S = np.nan_to_num(whitened @ P @ adjoint(whitened), posinf=0, neginf=0)
-    largest = np.linalg.eigvalsh(S)[:, -1]
+    whitened = product(inverse_root(R), H)
+    S = np.nan_to_num(product(whitened, P.times(adjoint(whitened))), posinf=0, neginf=0)
+    largest = np.linalg.eigvalsh(S)[..., -1]
     return np.sqrt(largest / (1 + largest))
 
 
@@ -86,24 +83,23 @@ def no_filter(gamma: float, bound: float) -> ValueError:
 
 
 def information_share(gamma: float) -> float:
-    """Return c = 1 − 1/γ², the share of each measurement's information that P takes in."""
+    """Return c."""
     if gamma != math.inf:
         check_number(gamma, "gamma")
     return 1 - gamma**-2.0
 
 
-def whitened(H: Array, innovation: Array, noise: ArrayLike) -> tuple[Array, Array, Array]:
-    """Return an equivalent measurement whose errors are uncorrelated, and their variances."""
+def as_noise(noise: ArrayLike, rows: int) -> Array:
+    """Return the matrix R, given a variance, one for each row, or their covariance."""
     noise = as_finite(noise, "noise")
     if noise.ndim == 2 and min(noise.shape) > 1:
-        try:
-            root = np.linalg.cholesky(as_covariance(noise, "noise", len(H)))
-        except np.linalg.LinAlgError:
-            raise ValueError("noise must be positive definite, and is singular") from None
-        return np.linalg.solve(root, H), np.linalg.solve(root, innovation), np.ones((len(H), 1))
-    if noise.imag.any() or noise.size not in (1, len(H)) or noise.real.min() <= 0:
+        R = as_covariance(noise, "noise", rows)
+        if np.isnan(inverse_root(R)).any():
+            raise ValueError("noise must be positive definite, and is singular")
+        return R
+    if noise.imag.any() or noise.size not in (1, rows) or noise.real.min() <= 0:
         raise ValueError("noise must be a positive variance, one an output, or a covariance")
-    return H, innovation, noise.real.reshape(-1, 1) * np.ones((len(H), 1))
+    return noise.real.ravel() * np.eye(rows)
 
 
 def filter_update(
@@ -141,13 +137,13 @@ def filter_update(
     innovation = as_finite(innovation, "innovation").reshape(-1, 1)
     if len(innovation) != len(H):
         raise ValueError(f"innovation has {len(innovation)} entries but H has {len(H)} rows")
-    H, innovation, noise = whitened(H, innovation, noise)
-    P, H, noise = P.astype(np.result_type(P, H), copy=False)[None], H[None], noise[None]
-    innovation = innovation.astype(np.result_type(P, innovation))
-    if c < 0 and gamma <= (bound := least_gamma(P, H, noise)[0]):
+    R = as_noise(noise, len(H))
+    P = P.astype(np.result_type(P, H, R), copy=False)
+    H = H.astype(P.dtype, copy=False)
+    if c < 0 and gamma <= (bound := float(least_gamma(Dense(P), H, R))):
         raise no_filter(gamma, bound)
     with np.errstate(all="ignore"):
-        step = assimilate(P, H, innovation[None], noise, c)
-    if not (np.isfinite(step).all() and np.isfinite(P[0].diagonal()).all()):
+        step = update(Dense(P), H, innovation, R, c)
+    if not (np.isfinite(step).all() and np.isfinite(P.diagonal()).all()):
         raise ValueError("P is not positive definite, or too large beside noise for float64")
-    return w + step.ravel(), make_hermitian(P[0])
+    return w + step.ravel(), make_hermitian(P)

@@ -18,8 +18,8 @@ Second = tuple[Term, Term, Term]
 class Activation(ABC):
     """A function g(h) applied to each entry of an array.
 
-    To add one, define ``value``, ``first`` and ``second``. A derivative that vanishes
-    everywhere may be given as the number 0.
+    To add one, define ``value`` and ``first``, and for a Hessian ``second`` too. A derivative
+    that vanishes everywhere may be given as the number 0.
     """
 
     holomorphic: ClassVar[bool] = False
@@ -33,9 +33,11 @@ class Activation(ABC):
     def first(self, h: Array, g: Array) -> First:
         """Return ∂g/∂h and ∂g/∂h̄, given h and g(h)."""
 
-    @abstractmethod
     def second(self, h: Array, g: Array) -> Second:
         """Return ∂²g/∂h², ∂²g/∂h∂h̄ and ∂²g/∂h̄², given h and g(h)."""
+        raise NotImplementedError(
+            f"a Hessian needs second derivatives; define {type(self).__name__}.second"
+        )
 
     def __call__(self, h: ArrayLike) -> Array:
         """Return g(h)."""

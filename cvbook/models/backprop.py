@@ -4,13 +4,15 @@ Here samples are columns, so that a layer reads h = W a. Any leading axis counts
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from cvbook.checks import Array
 from cvbook.kernels import stacks
-from cvbook.kernels.stacks import adjoint, gram, product
+from cvbook.kernels.stacks import adjoint, flatten, gram, outer_rows, product
 from cvbook.models.activations import Activation, First, Linear
+from cvbook.optimize.fitting import Pass
 
 
 def with_ones(a: Array, one: float = 1.0) -> Array:
@@ -21,17 +23,24 @@ def with_ones(a: Array, one: float = 1.0) -> Array:
     return out
 
 
+@cache
+def seeds_for(outputs: int, dtype: np.dtype, imaginary: bool) -> Array:
+    """Return the columns 2 ∂E/∂f for E = Re f, output by output, and then perhaps for Im f."""
+    each = np.eye(outputs, dtype=dtype)[..., None]
+    return np.vstack([each, -1j * each]) if imaginary else each
+
+
 def pull_back(activation: Activation, slopes: First, delta: Array) -> Array:
     """Apply the chain rule: turn 2 ∂E/∂g into 2 ∂E/∂h, for a real E."""
     by_h, by_conjugate = slopes
-    if isinstance(activation, Linear):
+    if type(activation) is Linear:
         return delta
     if activation.holomorphic:
         return delta * by_h
     return delta * by_h + (delta * by_conjugate).conj()
 
 
-class Pass:
+class Backprop(Pass):
     """The forward pass. ``matrices`` has one entry a layer, then the bypass if there is one."""
 
     def __init__(self, matrices: list[Array], activations: Sequence[Activation], x: Array):
@@ -46,10 +55,11 @@ class Pass:
             self.inputs.append(a)
             self.sums.append(h)
             self.values.append(activation.value(h))
-        self.output = self.values[-1]
+        f = self.values[-1]
         if self.bypass:
             self.inputs.append(x[1:])
-            self.output = self.output + product(matrices[-1], x[1:])
+            f = f + product(matrices[-1], x[1:])
+        self.output = f.mT
 
     def backward(self, seed: Array) -> list[Array]:
         """Given 2 ∂E/∂f for a real E, return 2 ∂E/∂h for the sums that each matrix makes."""
@@ -64,37 +74,29 @@ class Pass:
                 delta = product(self.matrices[layer][..., 1:].mT, delta)
         return deltas
 
-    def gradient(self, error: Array) -> Array:
-        """Return the gradient of ½ Σ |error|² by the weights, where error = output − target."""
-        deltas = self.backward(error.conj())
-        parts = [product(delta, a.mT) for delta, a in zip(deltas, self.inputs, strict=True)]
-        return flatten(parts).conj()
+    def by_weights(self, seed: Array) -> Array:
+        """Given 2 ∂E/∂f, return 2 ∂E/∂w: each layer's δ aᵀ, summed over the samples."""
+        deltas = self.backward(seed)
+        return flatten([product(delta, a.mT) for delta, a in zip(deltas, self.inputs, strict=True)])
 
-    def sensitivities(self, seeds: Array) -> Array:
-        """Return 2 ∂ Re(s · f)/∂w for each row s of seeds: (..., seeds, samples, weights)."""
-        *stack, outputs, samples = self.output.shape
-        size = sum(W.shape[-2] * W.shape[-1] for W in self.matrices)
-        out = stacks.empty(self.output, size, len(seeds), samples)
-        deltas = self.backward(seeds.reshape(len(seeds), *[1] * len(stack), outputs, 1))
-        start = 0
-        for W, delta, a in zip(self.matrices, deltas, self.inputs, strict=True):
-            units, fan_in = W.shape[-2:]
-            part = out[..., start : start + units * fan_in, :, :]
-            part = part.reshape(*stack, units, fan_in, len(seeds), samples)
-            delta = delta.transpose(*range(1, delta.ndim - 1), 0, -1)
-            np.multiply(delta[..., None, :, :], a[..., None, :, None, :], out=part)
-            start += units * fan_in
-        return out.transpose(*range(len(stack)), -2, -1, -3)
+    def gradient(self, by_output: Array) -> Array:
+        return self.by_weights(adjoint(by_output)).conj()
 
-    def kernel(self, seeds: Array) -> Array:
-        """Return the lower triangle of J Jᴴ, where J holds the rows of :meth:`sensitivities`.
+    def jacobian(self, imaginary: bool) -> Array:
+        f = self.output
+        seeds = seeds_for(f.shape[-1], f.dtype, imaginary)
+        if f.ndim == 2 and len(f) == len(seeds) == 1:  # a single row is a sum of one term
+            return self.by_weights(seeds[0])[None]
+        return outer_rows(self.backward(seeds if f.ndim == 2 else seeds[:, None]), self.inputs, f)
 
-        A layer's part of a row is the outer product of δ and a, so two rows multiply to
-        (δ · δ̄′)(a · ā′). That costs units + inputs operations instead of units × inputs.
-        """
-        count, samples = len(seeds), self.output.shape[-1]
+    def kernel(self, imaginary: bool) -> Array:
+        # A layer's part of a row is δ aᵀ, so two rows multiply to (δ · δ̄′)(a · ā′). That costs
+        # units + inputs operations instead of units × inputs.
+        samples, outputs = self.output.shape
+        seeds = seeds_for(outputs, self.output.dtype, imaginary)
+        count = len(seeds)
         total = np.zeros((count, samples, count, samples), seeds.dtype)
-        for delta, a in zip(self.backward(seeds[:, :, None]), self.inputs, strict=True):
+        for delta, a in zip(self.backward(seeds), self.inputs, strict=True):
             # BLAS fills columns, so its lower triangles are the upper ones of these transposes.
             deltas = gram(delta.mT.reshape(-1, delta.shape[1]), outer=True).T
             deltas, inputs = deltas.reshape(count, delta.shape[2], count, -1), adjoint(a) @ a
@@ -102,47 +104,58 @@ class Pass:
                 total[seed, :, seed:] += deltas[seed, :, seed:] * inputs[:, None]
         return total.reshape(count * samples, -1).T
 
-    def curvature(self, error: Array, changes: list[Array]) -> Array:
-        """Return the rate of change of :meth:`gradient` as the matrices move by ``changes``."""
+    def hessian_times(self, error: Array, v: Array) -> Array:
+        ends = np.cumsum([W.size for W in self.matrices[:-1]], dtype=int)
+        changes = [
+            dW.reshape(W.shape) for dW, W in zip(np.split(v, ends), self.matrices, strict=True)
+        ]
+        pushes = [dW @ a for dW, a in zip(changes, self.inputs, strict=True)]
+        parts = [
+            d_delta @ a.T + (0 if d_a is None else delta @ d_a.T)
+            for a, (delta, d_delta, d_a) in zip(
+                self.inputs, self.rates(error.T, pushes, changes), strict=True
+            )
+        ]
+        return flatten(parts).conj()
+
+    def rates(
+        self, error: Array, pushes: list[Array], changes: list[Array] | None = None
+    ) -> list[tuple[Array, Array, Array | None]]:
+        """Differentiate both passes, for E = ½ Σ |error|². This is Pearlmutter's technique.
+
+        Each matrix's sums are pushed at a given rate, and the matrices may change too. Return,
+        for each matrix, its δ, the rate of δ, and that of its inputs if they move.
+        """
         depth = len(self.activations)
         stages = list(zip(self.activations, self.sums, self.values, strict=True))
         slopes = [activation.first(h, g) for activation, h, g in stages]
 
-        # Forward: how each layer's inputs and sums move.
-        d_inputs: list[Array] = []
+        d_inputs: list[Array | None] = []
         d_sums: list[Array] = []
+        d_value = np.empty(0)
         for layer in range(depth):
-            dh = changes[layer] @ self.inputs[layer]
-            if layer:
-                dh += self.matrices[layer] @ d_inputs[-1]
+            d_inputs.append(with_ones(d_value, 0.0) if layer else None)
+            dh = pushes[layer] + self.matrices[layer][:, 1:] @ d_value if layer else pushes[0]
             d_sums.append(dh)
             d_value = slopes[layer][0] * dh
             if not self.activations[layer].holomorphic:
-                d_value += slopes[layer][1] * dh.conj()
-            d_inputs.append(with_ones(d_value, 0.0))
-        d_error = d_value + changes[-1] @ self.inputs[-1] if self.bypass else d_value
+                d_value = d_value + slopes[layer][1] * dh.conj()
 
-        # Backward: the product rule, applied to each line of backpropagation.
-        parts = [d_error @ adjoint(self.inputs[-1])] if self.bypass else []
-        delta, d_delta = error.conj(), d_error.conj()
+        # The product rule, applied to each line of backpropagation.
+        delta, d_delta = error.conj(), (d_value + pushes[-1] if self.bypass else d_value).conj()
+        rates: list[tuple[Array, Array, Array | None]] = [(delta, d_delta, None)] * self.bypass
         for layer in reversed(range(depth)):
             activation, h, g = stages[layer]
-            hh, mixed, cc = activation.second(h, g)
-            dh = d_sums[layer]
-            bend = (delta * hh + np.conj(delta * cc)) * dh
-            if not activation.holomorphic:
-                bend += 2 * np.real(delta * mixed) * dh.conj()
-            d_delta = pull_back(activation, slopes[layer], d_delta) + bend
-            delta = pull_back(activation, slopes[layer], delta)
-            part = d_delta @ self.inputs[layer].T
+            if type(activation) is not Linear:
+                hh, mixed, cc = activation.second(h, g)
+                d_delta = pull_back(activation, slopes[layer], d_delta)
+                d_delta += (delta * hh + np.conj(delta * cc)) * d_sums[layer]
+                if not activation.holomorphic:
+                    d_delta += 2 * np.real(delta * mixed) * d_sums[layer].conj()
+                delta = pull_back(activation, slopes[layer], delta)
+            rates.insert(0, (delta, d_delta, d_inputs[layer]))
             if layer:
-                part += delta @ d_inputs[layer - 1].mT
-                W, dW = self.matrices[layer][:, 1:].T, changes[layer][..., 1:].mT
-                delta, d_delta = W @ delta, W @ d_delta + dW @ delta
-            parts.insert(0, part.conj())
-        return flatten(parts)
-
-
-def flatten(matrices: list[Array]) -> Array:
-    """Join matrices into a weight vector, row after row."""
-    return np.concatenate([W.reshape(*W.shape[:-2], -1) for W in matrices], axis=-1)
+                W = self.matrices[layer][:, 1:].T
+                d_delta = W @ d_delta + (changes[layer][:, 1:].T @ delta if changes else 0)
+                delta = W @ delta
+        return rates

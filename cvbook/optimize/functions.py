@@ -1,16 +1,23 @@
 """Minimise a function, or a sum of squares, that the caller supplies."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvbook.checks import as_finite
 from cvbook.methods.bfgs import BFGS
 from cvbook.methods.levenberg_marquardt import LevenbergMarquardt
+from cvbook.models.function import Residuals
 from cvbook.optimize.loop import Callback, Options, run_one
 from cvbook.optimize.method import Method
-from cvbook.optimize.result import Result
+from cvbook.optimize.result import Result, pick
 from cvbook.optimize.slips import GradientCheck
-from cvbook.optimize.supplied import Function, Residuals, Supplied
+from cvbook.optimize.supplied import Function, Supplied
+from cvbook.optimize.uncertainty import deferred_covariance
+
+SMALL_JACOBIAN = 500_000
 
 
 def minimize(
@@ -33,7 +40,7 @@ def minimize(
         z0: The start, of any shape. If it is real, the search stays real.
         gradient: A function that returns ∂f/∂x + i ∂f/∂y = 2 ∂f/∂z̄, shaped like z0.
             By default it is found by central differences.
-        method: ``BFGS``, ``LBFGS``, ``SteepestDescent``, ``Momentum`` or ``Adam``.
+        method: Any method but Levenberg–Marquardt and the filters.
 
     The other arguments and the result are those of :func:`cvbook.train`.
     """
@@ -61,15 +68,20 @@ def least_squares(
         z0: The start, of any shape. If it is real, the search stays real.
         jacobian: A function that returns ∂r/∂z, shaped (residuals, unknowns), or the tuple
             (∂r/∂z, ∂r/∂z̄) if r is not holomorphic. By default both are found numerically.
-        method: Any method but a filter.
+        method: Any method but a filter. With any but Levenberg–Marquardt, the result has a
+            covariance only if residuals × unknowns is at most 500,000.
 
     The other arguments and the result are those of :func:`cvbook.train`.
     """
     z0 = as_finite(z0, "z0")
     options = Options(target, max_iter, callback, record, progress)
-    with np.errstate(all="ignore"):
-        residuals = Residuals(residual, jacobian, z0)
-    return run_one(method, residuals, z0, options)
+    residuals = Residuals(residual, jacobian, z0)
+    fit = run_one(method, residuals, z0, options)
+    if fit.find_P or residuals.outputs * z0.size > SMALL_JACOBIAN:
+        return fit
+    return replace(
+        fit, find_P=partial(pick, deferred_covariance(residuals, None, np.ravel(fit.w)), 0)
+    )
 
 
 def check_gradient(f: Supplied, gradient: Supplied, z: ArrayLike) -> GradientCheck:

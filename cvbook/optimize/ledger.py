@@ -1,12 +1,11 @@
 """The records of a stack of starts, which end at different iterations."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cvbook.checks import Array
-from cvbook.optimize.result import Deferred, Reset, Result, State, Status, gather
+from cvbook.optimize.result import Deferred, Gathered, Reset, Result, State, Status
 
 SUCCESSES = (Status.TARGET, Status.CONVERGED, Status.FINISHED)
 AT_REST = (Status.SADDLE, Status.KINK, Status.PLATEAU, Status.NOT_A_MINIMUM)
@@ -30,9 +29,7 @@ class Ledger:
         self.weights: list[Array] = []
         self.trials: list[Any] = []
         self.resets: list[Reset] = []
-        # One entry each time that some starts end.
-        self.ended: list[Array] = []
-        self.covariances: list[Deferred] = []
+        self.covariances: list[tuple[Deferred, Array]] = []  # one each time that some starts end
 
     def enter(self, state: State) -> Array:
         """Record an iterate, and return its losses."""
@@ -73,11 +70,10 @@ class Ledger:
         if going.all():
             return None
         starts = self.live[~going]
-        self.ended.append(starts)
         self.counts[:, starts] = [[len(self.losses) - 1], [self.evaluations], [self.backtracks]]
         if self.state.covariance:
             rows = np.searchsorted(self.members[-1], starts)
-            self.covariances.append(self.state.covariance(rows, self.w[starts]))
+            self.covariances.append((self.state.covariance(rows, self.w[starts]), starts))
         self.live, self.live_loss = self.live[going], self.live_loss[going]
         return going
 
@@ -92,9 +88,8 @@ class Ledger:
             flat[firsts[members] + iteration] = values
         return [flat[a:b] for a, b in zip(firsts.tolist(), ends.tolist(), strict=True)]
 
-    def result(self) -> Result:
+    def result(self, gives_errors: bool) -> Result:
         iterations, evaluations, backtracks = self.counts
-        order = np.concatenate(self.ended)
         return Result(
             w=self.w,
             loss=np.where(np.isnan(self.loss), np.inf, self.loss),
@@ -104,8 +99,9 @@ class Ledger:
             status=self.status,
             history=self.by_start(self.losses),
             backtracks=backtracks,
-            resets=[tuple(self.resets)] * len(order),
+            resets=[tuple(self.resets)] * len(self.w),
             path=self.by_start(self.weights) if self.record else None,
-            trials=[self.trials] * len(order) if self.record else None,
-            find_P=partial(gather, self.covariances, order) if self.covariances else None,
+            trials=[self.trials] * len(self.w) if self.record else None,
+            find_P=Gathered(self.covariances) if self.covariances else None,
+            gives_errors=gives_errors,
         )

@@ -84,7 +84,7 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
             raise
         finally:
             progress.close()
-    result = ledger.result()
+    result = ledger.result(method.gives_errors)
     if Status.INTERRUPTED in result.status.tolist():
         warn_interrupted()
     return result

@@ -20,7 +20,7 @@ STRETCH = 200
 
 def one_start(method: Method, objective: Objective, w: Array, target: float | None) -> Iterates:
     """Yield a method's iterates. A move by the probes counts as one, and restarts the method."""
-    iterates = method.iterate(objective, w)
+    iterates = method.iterate(objective, w.copy())
     state = next(iterates)
     verdict = Verdict(method, objective, w[None], np.array([state.loss]))
     while True:
@@ -49,29 +49,39 @@ def until_rest(
     A fall of half the loss or more is always something.
     """
     began = before = state.loss
+    quiet = 0
     for iteration in count(1):
-        last = state.loss
+        last, state.w = state.loss, state.w.copy()  # a method may move its weights in place
         yield state
         try:
             state = next(iterates)
         except StopIteration as stop:
-            return state, stop.value
+            return state, stop.value or Status.CONVERGED
         loss = state.loss
         idle = 0 < last - loss <= min(EPSILON**2 * (began - loss), abs(loss))
         if iteration % STRETCH == 0:
             idle, before = before - loss <= min(method.tol * (first - loss), abs(loss)), loss
-        if idle and method.resume:
+        quiet = quiet + 1 if is_quiet(method, first, last, loss) else 0
+        if (idle and method.resume) or quiet > QUIET_ITERATIONS:
             break
     yield state
     return state, Status.CONVERGED
 
 
-def many_starts(method: Method, objective: Objective, w: Array, target: float | None) -> Iterates:
-    """Yield a stacked method's iterates, with the starts that end. With a target, none rests.
+def is_quiet(method: Method, first: Any, last: Any, loss: Any) -> Any:
+    """Say whether an iteration changed the loss by next to nothing.
 
-    Its loss may rise on the way, so a start rests only after several quiet iterations.
+    A loss may rise on the way, so a start rests only after several such iterations.
     """
-    iterates = method.iterate(objective, w)
+    change, gain = abs(loss - last), first - loss
+    slack = change - 1e-28 * gain
+    return (change == 0) | ((slack <= method.tol * gain) & (slack <= method.tol * abs(loss)))
+
+
+def many_starts(method: Method, objective: Objective, w: Array, target: float | None) -> Iterates:
+    """Yield a stacked method's iterates, with the starts that end. With a target, none rests."""
+    shape = w.shape[1:] if len(w) == 1 else (-1, w.shape[1])  # one start needs no stack
+    iterates = method.iterate(objective, w[0] if len(w) == 1 else w)
     state = next(iterates)
     while target is not None:
         state = iterates.send(((yield state), None))
@@ -80,10 +90,12 @@ def many_starts(method: Method, objective: Objective, w: Array, target: float | 
     verdict.rested[:] = first = last = verdict.first  # a method that gains nothing cannot go on
     starts, quiet, iteration = np.arange(len(w)), np.zeros(len(w), int), 0
     while True:
-        state.loss = np.atleast_1d(state.loss)
-        gain, change, moved = first - state.loss, abs(state.loss - last), None
-        small = change <= method.tol * np.minimum(abs(state.loss), gain) + 1e-28 * gain
-        quiet = (quiet + 1) * (small | (change == 0))
+        state.w, state.loss, moved = (
+            state.w.reshape(len(starts), -1),
+            np.atleast_1d(state.loss),
+            None,
+        )
+        quiet = (quiet + 1) * is_quiet(method, first, last, state.loss)
         # Starts that rest at about the same time are probed together, which is much cheaper.
         due = iteration % 2 ** max(iteration.bit_length() - 4, 0) == 0
         if due and len(rows := np.flatnonzero(quiet > QUIET_ITERATIONS)):
@@ -93,7 +105,7 @@ def many_starts(method: Method, objective: Objective, w: Array, target: float | 
             if np.any(ruling.loss < state.loss[rows]):
                 state.w, state.loss = state.w.copy("K"), state.loss.copy()
                 state.w[rows], state.loss[rows] = ruling.w, ruling.loss
-                moved = objective.at(state.w)
+                moved = objective.at(state.w.reshape(shape))
         going = yield state
         starts, first, last, quiet = select(going, starts, first, state.loss, quiet)
         state, iteration = iterates.send((going, moved)), iteration + 1

@@ -4,27 +4,53 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from functools import cached_property, partial
+from itertools import chain
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvbook.checks import Array
 
-Deferred = Callable[[], Array]
+Deferred = Callable[[], Any]
 
 
 class Lazy:
-    """An array that is computed when it is first called for, or pickled."""
+    """A value that is computed when it is first called for, or pickled."""
 
     def __init__(self, compute: Deferred) -> None:
         self.compute = compute
 
-    def __call__(self) -> Array:
-        self.compute = partial(np.asarray, self.compute())
+    def __call__(self) -> Any:
+        self.compute = partial(getitem, [self.compute()], 0)
         return self.compute()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (np.asarray, self())
+        return partial, (getitem, [self()], 0)
+
+
+class Gathered(NamedTuple):
+    """Deferred stacks of matrices, each with the numbers of the starts that it is for."""
+
+    pieces: list[tuple[Deferred, Array]]
+
+    def __call__(self) -> Any:
+        stacks = [piece() for piece, _ in self.pieces]
+        if len(stacks) == 1:  # it is in order, and may be too large to copy
+            return stacks[0]
+        rows = list(chain(*stacks))
+        rows = [rows[k] for k in np.argsort(np.concatenate([starts for _, starts in self.pieces]))]
+        alike = isinstance(rows[0], np.ndarray) and len({row.shape for row in rows}) == 1
+        return np.array(rows) if alike else rows
+
+    def one(self, start: int) -> Deferred:
+        piece, starts = next(entry for entry in self.pieces if start in entry[1])
+        row = partial(pick, piece, int(np.searchsorted(starts, start)))
+        return row if len(starts) == 1 else Lazy(row)  # so that a pickle holds no other start
+
+
+def pick(piece: Deferred, row: int) -> Any:
+    return piece()[row]
 
 
 class Status(StrEnum):
@@ -126,15 +152,36 @@ class Result:
     resets: Any = field(repr=False)
     path: Any = field(default=None, repr=False)
     trials: Any = field(default=None, repr=False)
-    find_P: Deferred | None = field(default=None, repr=False)
+    find_P: Any = field(default=None, repr=False)
+    gives_errors: bool = field(default=True, repr=False)
 
     @cached_property
     def P(self) -> Any:
-        """A filter's matrix P, in the r form if the network is not holomorphic; else None.
+        """The covariance of the weights, in the r form if the model is not holomorphic in them.
 
-        The EKF's is the covariance of the weights. The H∞ filter's is not a covariance.
+        The EKF, Levenberg–Marquardt and ``least_squares`` give one, and the rest None. The H∞
+        filter gives its matrix P, which is not a covariance.
         """
         return self.find_P() if self.find_P else None
+
+    @cached_property
+    def standard_errors(self) -> Any:
+        """The root of each weight's variance E |δw|², shaped like ``w``; or None, as ``P`` is.
+
+        It is inf for a weight that the data do not determine. It is NaN if there are no more
+        residuals than unknowns, so that none is left to show the noise.
+        """
+        if self.find_P is None or not self.gives_errors:
+            return None
+        if np.ndim(self.loss):
+            return np.array([self[start].standard_errors for start in range(len(self.w))])
+        variances = self.P.diagonal().real.reshape(-1, np.size(self.w)).sum(axis=0)
+        return np.sqrt(variances).reshape(np.shape(self.w))[()]
+
+    @property
+    def undetermined(self) -> Any:
+        """For each weight, whether some change of it, alone or with others, has no effect."""
+        return None if self.standard_errors is None else np.isinf(self.standard_errors)
 
     def __getitem__(self, start: int) -> Result:
         if np.ndim(self.loss) == 0:
@@ -144,18 +191,13 @@ class Result:
             column = getattr(self, name)
             value = None if column is None else column[start]
             row[name] = value.item() if isinstance(value, np.generic) else value
-        return Result(**row, find_P=Lazy(lambda: self.P[start]) if self.find_P else None)
+        find_P = self.find_P and Lazy(lambda: self.P[start])
+        if self.find_P and isinstance(start, int | np.integer):
+            find_P = self.find_P.one(start % len(self.w))
+        return Result(**row, find_P=find_P, gives_errors=self.gives_errors)
 
 
-COLUMNS = [entry.name for entry in fields(Result) if entry.name != "find_P"]
-
-
-def gather(pieces: list[Deferred], rows: Array | None = None) -> Array:
-    """Compute deferred stacks and join them. ``rows`` says where each entry belongs."""
-    if len(pieces) == 1:  # it is in order, and may be too large to copy
-        return pieces[0]()
-    joined = np.concatenate([piece() for piece in pieces])
-    return joined if rows is None else joined[np.argsort(rows)]
+COLUMNS = [entry.name for entry in fields(Result)][:-2]
 
 
 def join(parts: list[Result]) -> Result:
@@ -166,6 +208,14 @@ def join(parts: list[Result]) -> Result:
         if isinstance(columns[0], np.ndarray):
             joined[name] = np.concatenate(columns)
         elif columns[0] is not None:
-            joined[name] = [row for column in columns for row in column]
-    pieces = [part.find_P for part in parts if part.find_P]
-    return Result(**joined, find_P=partial(gather, pieces) if pieces else None)
+            joined[name] = list(chain(*columns))
+    if parts[0].find_P:
+        firsts = np.cumsum([0] + [len(part.w) for part in parts])
+        joined["find_P"] = Gathered(
+            [
+                (piece, first + starts)
+                for first, part in zip(firsts, parts, strict=False)
+                for piece, starts in part.find_P.pieces
+            ]
+        )
+    return Result(**joined, gives_errors=parts[0].gives_errors)

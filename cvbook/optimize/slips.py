@@ -10,7 +10,7 @@ import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array
 from cvbook.optimize.differences import GROWTH, Slope, measure, search, size
-from cvbook.optimize.probes.scales import reals, signs
+from cvbook.optimize.probes.scales import magnitudes, reals, signs
 from cvbook.optimize.result import Status
 
 Pair = tuple[Array, Array]  # ∂f/∂z and ∂f/∂z̄, with the unknown as the last axis
@@ -108,6 +108,18 @@ def sections(f: Callable[[Array], Any], z: Array, units: Array) -> Iterator[Sect
         )
 
     return (section(line) for line in lines(z, units))
+
+
+def check_function(
+    f: Callable[[Array], Any], gradient: Callable[[Array], Array], z: Array
+) -> Status | None:
+    """Return what is wrong with the gradient of a real function of an array, if anything is."""
+
+    def derivatives(flat: Array) -> Pair:
+        return as_pair(gradient(flat.reshape(z.shape)).ravel())
+
+    flat = z.ravel()
+    return find_slip(lambda v: f(v.reshape(z.shape)), derivatives, flat, magnitudes(flat)).status
 
 
 def find_slip(

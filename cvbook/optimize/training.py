@@ -1,4 +1,4 @@
-"""Train a network from one start, or from many."""
+"""Train a model from one start, or from many."""
 
 from functools import partial
 
@@ -7,8 +7,10 @@ from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, count_reals
 from cvbook.kernels import stacks
+from cvbook.losses import Loss, SquaredError
 from cvbook.methods.bfgs import BFGS
-from cvbook.models.mlp import MLP, NetworkLoss, Seed
+from cvbook.models.model import Model, Seed
+from cvbook.optimize.fitting import ModelLoss
 from cvbook.optimize.loop import Callback, Options, run, run_one
 from cvbook.optimize.method import Method, check_method
 from cvbook.optimize.result import Result, Status, join
@@ -19,7 +21,7 @@ GROUP_ENTRIES = 2**20  # the numbers in the largest array of a group of starts
 
 
 def train(
-    net: MLP,
+    net: Model,
     x: ArrayLike,
     y: ArrayLike,
     method: Method = BFGS(),
@@ -28,15 +30,17 @@ def train(
     target: float | None = None,
     max_iter: int | None = None,
     seed: Seed = 0,
+    loss: Loss = SquaredError(),
+    sample_weight: ArrayLike | None = None,
     weight_decay: float = 0.0,
     callback: Callback | None = None,
     record: bool = False,
     progress: bool = True,
 ) -> Result:
-    """Fit a network's weights to data. Ctrl-C ends the run and returns the best so far.
+    """Fit a model's weights to data. Ctrl-C ends the run and returns the best so far.
 
     Args:
-        net: The network.
+        net: The model: an :class:`MLP`, or any other :class:`Model`.
         x: The inputs, (samples, inputs). A vector will do for one input.
         y: The targets, (samples, outputs). A vector will do for one output.
         method: The training method.
@@ -46,6 +50,8 @@ def train(
         max_iter: The most iterations: by default 20,000, but 5,000 for Levenberg–Marquardt
             and 1,000 epochs for a filter.
         seed: The seed for a random start.
+        loss: What an error costs.
+        sample_weight: How many times each sample counts in the mean. Zero leaves it out.
         weight_decay: Add this multiple of Σ |w|² to the loss.
         callback: Called with a :class:`State` at the start and after each iteration.
             If it returns True, the run stops.
@@ -53,25 +59,28 @@ def train(
         progress: Show a bar if the run lasts more than two seconds.
     """
     options = Options(target, max_iter, callback, record, progress)
-    loss = NetworkLoss(net, x, y, weight_decay)
-    w0 = _draw_start(loss, seed) if w0 is None else net.as_weights(w0, "w0")
-    if w0.ndim != 1:
-        raise ValueError(f"w0 is a stack of {len(w0)} starts; use train_many")
-    return run_one(method, loss, w0, options)
-
-
-def _draw_start(loss: NetworkLoss, seed: Seed) -> Array:
-    generator = np.random.default_rng(seed)
+    _check_model(net)
+    generator = np.random.default_rng(seed) if w0 is None else None
+    w = net.as_weights(net.init(generator) if w0 is None else w0, "w0", many=True)
+    if w.ndim != 1:
+        raise ValueError(f"w0 is a stack of {len(w)} starts; use train_many")
+    objective = net.objective(net, w, x, y, loss, sample_weight, weight_decay)
     with np.errstate(all="ignore"):
-        for _ in range(REDRAWS):
-            w = loss.net.init(generator)
-            if np.isfinite(loss.at(w).loss):
+        for _ in range(REDRAWS if w0 is None else 0):
+            if np.isfinite(objective.at(w).loss):
                 break
-    return w
+            w = net.as_weights(net.init(generator))
+    return run_one(method, objective, w, options)
+
+
+def _check_model(net: object) -> None:
+    if not isinstance(net, Model):
+        hint = "; wrap a function f(w, x) in FunctionModel" if callable(net) else ""
+        raise TypeError(f"net must be a Model such as an MLP, not {type(net).__name__}{hint}")
 
 
 def train_many(
-    net: MLP,
+    net: Model,
     x: ArrayLike,
     y: ArrayLike,
     method: Method = BFGS(),
@@ -80,6 +89,8 @@ def train_many(
     target: float | None = None,
     max_iter: int | None = None,
     seed: Seed = 0,
+    loss: Loss = SquaredError(),
+    sample_weight: ArrayLike | None = None,
     weight_decay: float = 0.0,
     record: bool = False,
     progress: bool = True,
@@ -100,19 +111,21 @@ def train_many(
     """
     options = Options(target, max_iter, record=record, progress=False)
     check_method(method)
-    loss = NetworkLoss(net, x, y, weight_decay)
-    starts = net.init(seed, starts=10) if w0 is None else net.as_weights(w0, "w0")
+    _check_model(net)
+    starts = net.as_weights(net.init(seed, starts=10) if w0 is None else w0, "w0", many=True)
     if starts.ndim != 2:
-        raise ValueError(f"w0 must have shape (starts, {net.n_weights}); for one start use train")
+        raise ValueError(f"w0 must have shape (starts, {len(starts)}); for one start use train")
+    objective = net.objective(net, starts[0].copy(), x, y, loss, sample_weight, weight_decay)
 
     # The groups never depend on n_jobs, so neither does the rounding.
-    per_start = count_reals(starts) ** 2 + loss.samples * sum(net.sizes)
-    size = max(1, GROUP_ENTRIES // per_start) if method.stacked else 1
+    size = 1
+    if method.takes_stacks and net.stacks:
+        size = max(1, GROUP_ENTRIES // (count_reals(starts) ** 2 + objective.samples * net.width))
     groups = np.array_split(starts, -(-len(starts) // size))
     parts: list[Result] = []
     bar = Progress(len(groups), "group", progress)
     try:
-        for part in in_parallel(partial(_train_group, method, loss, options), groups, n_jobs):
+        for part in in_parallel(partial(_train_group, method, objective, options), groups, n_jobs):
             parts.append(part)
             bar.show(len(parts), part.loss)
             if Status.INTERRUPTED in part.status.tolist():
@@ -122,10 +135,10 @@ def train_many(
     finally:
         bar.close()
     for group in groups[len(parts) :]:
-        parts.append(_train_group(method, loss, Options(max_iter=0, record=record), group))
+        parts.append(_train_group(method, objective, Options(max_iter=0, record=record), group))
         parts[-1].status[:], parts[-1].success[:] = Status.INTERRUPTED, False
     return join(parts)
 
 
-def _train_group(method: Method, loss: NetworkLoss, options: Options, starts: Array) -> Result:
-    return run(method, loss, stacks.arrange(starts), options)
+def _train_group(method: Method, objective: ModelLoss, options: Options, starts: Array) -> Result:
+    return run(method, objective, stacks.arrange(starts), options)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cvbook.checks import Array
 from cvbook.optimize.method import Method
-from cvbook.optimize.objective import Objective, Squares
+from cvbook.optimize.objective import Objective
 from cvbook.optimize.probes.kinks import is_minimum
 from cvbook.optimize.probes.neighbourhood import Neighbourhood
 from cvbook.optimize.probes.probe import Findings, probe
@@ -38,17 +38,17 @@ class Verdict:
     def judge(self, starts: Array, w: Array, loss: Array) -> Ruling:
         """Rule on the numbered starts, which rest at the weights w."""
         ruling = Ruling(w.copy(), loss.copy(), np.array([Status.CONVERGED] * len(w), object))
-        noise, _ = rounding(self.terrain, reals(w), loss)
+        noise, level = rounding(self.terrain, reals(w), loss)
         _, once_clear = rounding(self.terrain, reals(self.starts[starts]), self.first[starts])
         # The weights have run to where their last digits decide the loss, as they did not at first.
         adrift = noise > np.maximum(abs(loss) / 1000, once_clear)
         ruling.status[adrift] = Status.DIVERGED
         at_zero = loss <= np.maximum(4 * noise, self.objective.solved)
-        rows = np.flatnonzero(~adrift & ~(at_zero & isinstance(self.objective, Squares)))
+        rows = np.flatnonzero(~adrift & ~(at_zero & self.objective.true_zero))
         if not len(rows):
             return ruling
 
-        found, lower = self.examine(starts[rows], w[rows], loss[rows])
+        found, lower = self.examine(starts[rows], w[rows], loss[rows], noise[rows], level[rows])
         for k, row in enumerate(rows):
             status = self.decide(starts[row], w[row], loss[row], found, k, lower[k])
             ruling.status[row] = status
@@ -58,20 +58,24 @@ class Verdict:
                 ruling.w[row], ruling.loss[row] = found.x[k].view(w.dtype), found.loss[k]
         return ruling
 
-    def examine(self, starts: Array, w: Array, loss: Array) -> tuple[Findings, Array]:
+    def examine(
+        self, starts: Array, w: Array, loss: Array, noise: Array, level: Array
+    ) -> tuple[Findings, Array]:
         """Probe around each start. Return the findings, and whether they are clearly lower."""
         gained = np.maximum(self.first[starts] - loss, 0)
         strict, whole = TRIFLE, loss
-        if self.objective.supplied:  # a constant in its loss must not widen the margin
+        if self.objective.supplied or not self.objective.true_zero:
+            # A constant in its loss must not widen the margin.
             strict, whole = SUPPLIED_TRIFLE, np.minimum(abs(loss), gained)
         travel = reals(w - self.starts[starts])
-        found = probe(self.terrain, reals(w), loss, strict / 1000 * whole, travel)
+        found = Findings(reals(w).copy(), loss.copy(), noise, level, *np.zeros((7, len(w)), bool))
+        probe(self.terrain, found, strict / 1000 * whole, travel)
         found.flat &= (loss != 0) | (gained == 0)  # a hinge loss is flat where it is solved
         found.rough = self.rough[starts] = found.rough | self.rough[starts]
         # A loose tol excuses stopping short of a minimum, but only of one that is in plain view.
         margin = np.where(found.bowl, max(self.method.tol, strict), strict) * whole
         # If the run may not move there, only a true zero can show that the gap is small.
-        margin *= self.method.resume or isinstance(self.objective, Squares)
+        margin *= self.method.resume or self.objective.true_zero
         for k in np.flatnonzero(found.kink & (loss - found.loss <= margin)).tolist():
             settle_kink(self.terrain, found, k)
         return found, (loss - found.loss > margin) | (~found.bottom & (found.loss < loss))

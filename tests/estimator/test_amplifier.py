@@ -11,10 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
-import cvbook as cv
 from cvbook.estimator import AmplifierModel, amplifier, load
-from cvbook.estimator.fading_filter import Belief, Prior, fading_update
-from cvbook.estimator.gain_network import GainNetwork
 from cvbook.measured import nmse
 
 
@@ -61,37 +58,6 @@ def trained():
 @pytest.fixture
 def model(trained):
     return copy.deepcopy(trained)
-
-
-def test_the_jacobian_matches_finite_differences():
-    network = GainNetwork(range(-2, 5), range(-1, 3), range(2), 3, mirror=True, offset=True)
-    w, taps = 0.3 * normal(0, network.n_weights, dtype=float), normal(1, 6, 7)
-    taps[0, 2] = 0  # a present sample with no phase
-    steps = 1e-6 * np.eye(len(w))
-    slopes = np.array([network.predict(w + h, taps) - network.predict(w - h, taps) for h in steps])
-    prediction, H = network.linearize(w, taps)
-    np.testing.assert_allclose(H, np.vstack([slopes.T.real, slopes.T.imag]) / 2e-6, atol=1e-7)
-    np.testing.assert_array_equal(prediction, network.predict(w, taps))
-
-
-def test_without_fading_the_update_is_the_kalman_filter():
-    w, e, H = normal(0, 5, dtype=float), normal(1, 8, dtype=float), normal(2, 8, 5, dtype=float)
-    precision = np.arange(1.0, 6)
-    belief = fading_update(Belief(w, np.diag(precision)), Prior(0 * w, precision), H, e, 1.0)
-    expected, P = cv.filter_update(w, np.diag(1 / precision), H, e)
-    np.testing.assert_allclose(belief.w, expected)
-    np.testing.assert_allclose(belief.information, np.triu(np.linalg.inv(P)), atol=1e-9)
-
-
-def test_with_fading_it_is_weighted_ridge_regression():
-    H, y = normal(0, 12, 4, dtype=float), normal(1, 12, dtype=float)
-    prior = Prior(np.ones(4), np.arange(1.0, 5))
-    belief = Belief(prior.w, np.diag(prior.precision))
-    for rows in np.split(np.arange(12), 3):
-        belief = fading_update(belief, prior, H[rows], y[rows] - H[rows] @ belief.w, 0.5)
-    weighted = H.T * np.repeat([0.25, 0.5, 1], 4)
-    matrix, vector = weighted @ H + np.diag(prior.precision), weighted @ y + prior.precision
-    np.testing.assert_allclose(belief.w, np.linalg.solve(matrix, vector))
 
 
 @pytest.mark.parametrize("device", [saturating, polynomial])
@@ -256,7 +222,7 @@ def test_a_glitch_does_not_spoil_the_fit(side, size):
 
 
 def test_a_divergence_is_explained_and_loses_nothing(model, trained, monkeypatch):
-    monkeypatch.setattr(amplifier, "fading_update", lambda b, *_: b._replace(w=np.nan * b.w))
+    monkeypatch.setattr("cvbook.kernels.forms.Information.solve", lambda self, b: np.nan * b)
     with pytest.raises(ValueError, match="diverged"):
         model.partial_fit(X, Y)
     np.testing.assert_array_equal(model.weights_, trained.weights_)

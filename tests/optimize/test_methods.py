@@ -129,6 +129,78 @@ def test_levenberg_marquardt_finds_a_stationary_point_with_weight_decay(net, sam
 
 
 def test_levenberg_marquardt_in_pieces(monkeypatch):
-    monkeypatch.setattr("cvbook.methods.levenberg_marquardt.STORED_ENTRIES", 10)
+    monkeypatch.setattr("cvbook.optimize.fitting.STORED_ENTRIES", 10)
     fit = cv.train(cv.MLP((2, 1)), X, Y, cv.LevenbergMarquardt())
     assert_allclose(fit.w, np.linalg.lstsq(np.column_stack([np.ones(30), X]), Y[:, 0])[0], 1e-5)
+
+
+@pytest.mark.parametrize("net", [NET, cv.MLP((2, 2, 1)), NETWORKS[1]], ids=repr)
+def test_hermitian_bfgs_is_the_product_form_in_complex_numbers(net):
+    x, y = teacher_data(net, 30)
+    seen, method = [], cv.BFGS(scaling=False, hermitian=True)
+    fit = cv.train(
+        net,
+        x,
+        y,
+        method,
+        max_iter=15,
+        record=True,
+        callback=lambda s: seen.append(s.inverse_hessian()),
+    )
+    G, gradients = np.eye(net.n_weights), net.gradient(fit.path, x, y)
+    for k, (s, u) in enumerate(
+        zip(np.diff(fit.path, axis=0), np.diff(gradients, axis=0), strict=True)
+    ):
+        assert_allclose(s, -fit.trials[k][-1].step * G @ gradients[k], atol=1e-8)
+        if inner(s, u) > 0:
+            V = np.eye(len(s)) - np.outer(u, s.conj()) / np.vdot(s, u)
+            G = V.conj().T @ G @ V + np.outer(s, s.conj()) / inner(s, u)
+    assert_allclose(seen[-1], np.block([[G.real, -G.imag], [G.imag, G.real]]), atol=1e-7)
+
+
+def test_conjugate_gradients_solve_a_quadratic_in_as_many_steps_as_unknowns():
+    A = np.diag(np.geomspace(1, 50, 6))
+    problem = lambda x: x @ A @ x, np.ones(6), lambda x: 2 * A @ x
+    assert cv.minimize(*problem, cv.ConjugateGradient(), max_iter=6).loss < 1e-15
+
+
+@pytest.mark.parametrize(
+    "net", [*NETWORKS, cv.MLP((2, 2, 2), output=cv.Tanh(), bypass=True)], ids=repr
+)
+def test_products_with_the_hessian(net):
+    (x, y), w, v = teacher_data(net), net.init(1), 1e-6 * net.init(2)
+    out = to_r if net.dtype is complex else np.array
+    expected = net.hessian(w, x, y) @ out(v) + 0.2 * out(v)
+    for weights, accuracy in [(None, 1e-10), (np.ones(len(x)), 1e-5)]:  # exact, and by differences
+        point = net.objective(net, w, x, y, sample_weight=weights, weight_decay=0.1).at(w)
+        assert_allclose(out(point.hessian_times(v)), expected, accuracy)
+
+
+@pytest.mark.parametrize("gradient", [rosen_der, None])
+def test_newton_cg_converges_superlinearly(gradient):
+    fit = cv.minimize(rosen, np.zeros(10), gradient, cv.NewtonCG(), target=1e-18)
+    assert fit.success and fit.iterations < 100 and np.sum(fit.history < 1e-4) < 10
+    assert fit.evaluations > 2 * fit.iterations
+
+
+class Plain(cv.Method):
+    """A reader's method, with no stopping rule, which moves its weights in place."""
+
+    def iterate(self, objective, w):
+        while True:
+            point = objective.at(w)
+            yield cv.State(w, point.loss)
+            w -= 0.1 * point.gradient()
+
+
+def test_a_readers_method_gets_the_stopping_rules():
+    class Hasty(Plain):
+        tol = 1e-3
+
+    net = cv.MLP((2, 1))
+    patient, hasty = (cv.train(net, X, Y, method, record=True) for method in (Plain(), Hasty()))
+    assert patient.success and hasty.success and hasty.iterations < patient.iterations < 1000
+    assert_allclose(patient.loss, cv.train(net, X, Y).loss)
+    assert_allclose(net.loss(patient.path, X, Y), patient.history)
+    assert cv.train_many(net, X, Y, Plain()).success.all()
+    assert not cv.minimize(lambda x: 1 + np.cos(x), 0.0, method=Plain(resume=False)).success

@@ -1,8 +1,11 @@
 """The directions in which a probe begins. Their number is bounded, however many unknowns."""
 
+from itertools import islice
+
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array
+from cvbook.optimize.krylov import conjugate_gradients
 from cvbook.optimize.probes.scales import Terrain, equilibrate, finite, first_lengths, signs
 
 KRYLOV_STEPS = 32
@@ -15,32 +18,28 @@ def first_frame(terrain: Terrain, x: Array, level: Array) -> Array:
     lengths, gradient = equilibrate(terrain, x, level), terrain.gradients(x)
     directions = []
     for b in (finite(-gradient * lengths / level[:, None]), signs(2, x.shape[1]) + 0 * x):
-        directions += [b, *conjugate_gradients(terrain, x, gradient, lengths, level, b)]
+        directions += [b, *newton_directions(terrain, x, gradient, lengths, level, b)]
     basis, _ = np.linalg.qr(finite(np.stack(directions, axis=2)))
     return basis.mT * lengths[:, None]
 
 
-def conjugate_gradients(
+def newton_directions(
     terrain: Terrain, x: Array, gradient: Array, lengths: Array, level: Array, b: Array
 ) -> tuple[Array, Array]:
     """Start to solve Hessian · d = b, with each unknown measured in its length.
 
     Return d, and the last search direction. That one curves downwards if any did.
     """
-    d, residual, direction = np.zeros_like(b), b, b
-    square = first_square = np.vecdot(b, b)[:, None]
-    going = square > 0
-    for _ in range(KRYLOV_STEPS):
+
+    def times(v: Array) -> Array:
+        size = abs(v).max(axis=1, keepdims=True)
+        change = terrain.gradients(x + finite(v * lengths / size)) - gradient
+        return finite(change * lengths * (size / level[:, None]))
+
+    d, direction, going = np.zeros_like(b), b, b.any(axis=1, keepdims=True)
+    for turn in islice(conjugate_gradients(times, b), KRYLOV_STEPS):
+        direction, going = np.where(going, turn.direction, direction), going & (turn.curvature > 0)
+        d, going = np.where(going, turn.d, d), going & (turn.unsolved > 1e-6)
         if not going.any():
             break
-        size = np.where(going, abs(direction).max(axis=1, keepdims=True), np.inf)
-        change = terrain.gradients(x + direction * lengths / size) - gradient
-        product = finite(change * lengths * (size / level[:, None]))
-        curvature = np.vecdot(direction, product)[:, None]
-        going &= curvature > 0
-        step = np.where(going, square / curvature, 0)
-        d, residual = d + step * direction, residual - step * product
-        square, previous = np.vecdot(residual, residual)[:, None], square
-        going &= square > 1e-12 * first_square
-        direction = np.where(going, residual + square / previous * direction, direction)
     return d, direction

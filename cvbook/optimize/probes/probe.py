@@ -54,13 +54,12 @@ class Findings:
         self.walled[rows] = np.where(finest, model.walled, self.walled[rows])
 
 
-def probe(terrain: Terrain, x: Array, loss: Array, slight: Array, travel: Array) -> Findings:
+def probe(terrain: Terrain, found: Findings, slight: Array, travel: Array) -> None:
     """Descend from each point until a round gains no more than ``slight``, or rounding.
 
     ``travel`` is how far each has come. A run may be heading on, or have overshot onto a plateau.
     """
-    flags = np.zeros((7, len(x)), bool)
-    found = Findings(x.copy(), loss.copy(), *rounding(terrain, x, loss), *flags)
+    x, loss = found.x.copy(), found.loss.copy()
     found.bowl[:] = True
     frames, reach = first_frame(terrain, x, found.level), FARTHEST * np.maximum(abs(x), 1)
     rows, tier = np.arange(len(x)), np.zeros(len(x), int)
@@ -90,7 +89,6 @@ def probe(terrain: Terrain, x: Array, loss: Array, slight: Array, travel: Array)
         rows, tier = rows[~done], np.where(calm, tier + 1, 0)[~done]
         stretch = np.sqrt(found.level[rows] * TIERS[tier] / level[~done])
         frames = model.axes()[~done] * stretch[:, None, None]
-    return found
 
 
 def settle_in(here: Neighbourhood, sounding: Sounding) -> tuple[Sounding, Array]:
