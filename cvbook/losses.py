@@ -204,13 +204,15 @@ class CrossEntropy(Loss):
     noise = 0.5
 
     def targets(self, y: ArrayLike, outputs: int, dtype: type) -> Array:
-        classes = as_samples(y, "y", 1, as_finite(y, "y").dtype.type)
+        classes = np.atleast_1d(as_finite(y, "y"))
+        if classes.size != len(classes):
+            raise ValueError(f"y must hold class numbers, one a sample, not shape {classes.shape}")
         if outputs < 2 or not np.isin(classes, range(outputs)).all():
             raise ValueError(
                 "y must hold class numbers from 0, and the model must have an output for each "
                 f"class, at least two; it has {outputs}, and y has {np.unique(classes)}"
             )
-        return (classes == np.arange(outputs)).astype(float)
+        return (classes.reshape(-1, 1) == np.arange(outputs)).astype(float)
 
     def value(self, f: Array, y: Array) -> Array:
         return -y * log_softmax(f, axis=-1)

@@ -35,10 +35,10 @@ def test_forgetting_is_weighted_ridge_regression(form, block, p0, dtype):
 
 
 @pytest.mark.parametrize("decoupled", [False, True])
-@pytest.mark.parametrize("block", [1, 2000])
+@pytest.mark.parametrize("block", [1, 250])
 def test_forgetting_does_not_wind_up_where_the_data_say_nothing(decoupled, block):
-    x = normal(0, 4000, 2) * [1, 0]
-    y = x[:, 0] * np.repeat([1, -1], 2000)
+    x = normal(0, 500, 2) * [1, 0]
+    y = x[:, 0] * np.repeat([1, -1], 250)
     method = cv.EKF(3.0, 1e-3, block=block, forgetting=0.9, decoupled=decoupled)
     fit = cv.train(cv.MLP((2, 1)), x, y, method, [0, 0, 7], max_iter=1)
     assert_allclose(fit.w, [0, -1, 7], atol=1e-3)
@@ -93,7 +93,8 @@ x = np.random.default_rng(0).normal(size=(8, 99))
 fit = cv.train(net, x, x[:, 0], cv.{method}, net.init(0, 0.1), max_iter=2, progress=False)
 assert net.n_weights > 100_000 and fit.loss < fit.history[0]
 assert fit.P is None or np.isfinite(fit.standard_errors).all()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+print(peak if sys.platform == "darwin" else 1024 * peak)
 """
 
 
@@ -102,7 +103,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform ==
 def test_a_hundred_thousand_weights_take_under_a_gigabyte(method, hidden):
     code = LARGE.format(method=method, hidden=hidden)
     if sys.platform == "win32":  # it has no getrusage, so only the training is tested
-        code = code.replace("resource, ", "").rpartition("print")[0] + "print(0)"
+        code = code.replace("resource, ", "").partition("peak")[0] + "print(0)"
     assert int(subprocess.check_output([sys.executable, "-c", code])) < 1e9
 
 

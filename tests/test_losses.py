@@ -101,7 +101,7 @@ def test_wild_targets_do_no_harm(method, dtype, noise, wild):
     x, truth = normal(0, 200, 2, dtype=dtype), np.array([0.5, 1, -2])
     y = truth[0] + x @ truth[1:] + noise * normal(1, 200, dtype=dtype)
     y[::10] += wild
-    fit = cv.train(cv.MLP((2, 1), dtype=dtype), x, y, method, loss=cv.StudentT())
+    fit = cv.train(cv.MLP((2, 1), dtype=dtype), x, y, method, loss=cv.StudentT(), max_iter=150)
     assert fit.success or isinstance(method, cv.EKF)
     assert_allclose(fit.w, truth, atol=0.01)
 
@@ -117,7 +117,7 @@ def classes():
 def test_cross_entropy_is_logistic_regression(method, dtype):
     (x, y), net = classes(), cv.MLP((2, 3), dtype=dtype)
     fit = cv.train(net, x, y, method, loss=cv.CrossEntropy())
-    expected = LogisticRegression(C=1e12, tol=1e-10).fit(x, y).predict_proba(x)
+    expected = LogisticRegression(alpha=1e-12, tol=1e-10).fit(x, y).predict_proba(x)
     assert fit.success and fit.iterations < 50
     assert_allclose(softmax(net.predict(fit.w, x).real, axis=1), expected, atol=1e-4)
 

@@ -127,7 +127,7 @@ def test_the_recurrent_network_is_its_formula(dtype):
 
 def test_the_recurrent_network_learns_to_remember():
     net, x = cv.Recurrent(1, 4, 1, float), normal(0, 500, 6, dtype=float)
-    fit = cv.train(net, x[:400], x[:400, 3], cv.EKF(noise=0.01, block=10), max_iter=5)
+    fit = cv.train(net, x[:400], x[:400, 3], cv.EKF(0.1, 0.1, 1e-4, 10), max_iter=5)
     assert net.loss(fit.w, x[400:], x[400:, 3]) < 0.02
 
 

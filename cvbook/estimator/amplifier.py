@@ -337,7 +337,8 @@ def _learn(
     network: GainNetwork, state: Training, taps: Array, y: Array, edges: Array, samples: int
 ) -> Training:
     """Take in one block. The noise R is the running mean of the squared innovations."""
-    x, noise = network.inputs(taps), state.noise
+    x: Any = network.inputs(taps)
+    noise = state.noise
     squares = abs(y - network.predict(state.w, x)[:, 0]) ** 2
     if not edges.all():
         recent = float(np.minimum(squares[~edges], WILD * noise).mean())
@@ -349,8 +350,8 @@ def _learn(
     if not np.isfinite(squares).all():
         raise ValueError(DIVERGED)
     method = EKF(
-        Information(state.information),
-        noise,
+        p0=Information(state.information),
+        noise=noise,
         block=len(y),
         forgetting=keep ** (1 / len(y)),
         prior=(state.start, 1 / state.precision),

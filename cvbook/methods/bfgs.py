@@ -75,7 +75,9 @@ class BFGS(LineSearchMethod):
         scaling: Fit the size of G to the curvature met, so that the units of the loss and of
             the unknowns do not matter.
         skip_negative: Skip updates from negative curvature, which keeps G positive definite.
-        hermitian: Keep an n × n complex matrix, and not a 2n × 2n real one.
+        hermitian: Keep an n × n complex matrix, and not a 2n × 2n real one. Each step then
+            teaches it two directions, but it cannot learn the Hessian's block B. By default it
+            is used where B is small: for a holomorphic ``MLP`` with squared error.
     """
 
     skip_negative: bool = True
@@ -94,4 +96,5 @@ class BFGS(LineSearchMethod):
         )
 
     def curvature(self, point: Point, scale: float) -> Curvature:
-        return InverseHessian(point.w, scale, self, bool(self.hermitian))
+        hermitian = point.objective.holomorphic if self.hermitian is None else self.hermitian
+        return InverseHessian(point.w, scale, self, hermitian)

@@ -119,6 +119,7 @@ class ModelLoss(Objective):
         linear = holomorphic and (w.dtype == complex) == complex_errors
         self.form = Form(w.dtype == complex and not linear, complex_errors and not linear)
         self.rows = self.outputs * (2 if self.form.errors else 1)  # of H, for each sample
+        self.holomorphic = linear and type(loss) is SquaredError and not self.supplied
         self.noise = loss.noise and loss.noise * (2 if complex_errors and linear else 1)  # of a row
 
     @abstractmethod

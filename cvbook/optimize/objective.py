@@ -34,6 +34,7 @@ class Objective(ABC):
 
     supplied: bool = False  # a caller's function, whose units and derivatives are in doubt
     true_zero: bool = False  # it is never negative, and holds no constant that could hide a fall
+    holomorphic: bool = False  # it is a sum of squares of errors that are known to be holomorphic
     solved: float = -math.inf  # a loss so low that rounding would hide it beside the data
 
     @abstractmethod

@@ -35,7 +35,8 @@ def deferred_covariance(objective: ModelLoss, chosen: Any, w: Array) -> Deferred
 def gather_evidence(objective: ModelLoss, w: Array) -> Evidence:
     with one_blas_thread(), np.errstate(all="ignore"):
         objective.forget_steps()
-        point, misfit, roots = objective.at(w), 0.0, []
+        point, misfit = objective.at(w), 0.0
+        roots: list[Array] = []
         for H, residual, _ in point.pieces(point.piece):
             root, misfit = np.vstack([*roots, H]), misfit + inner(residual, residual)
             roots = [np.linalg.qr(root, "r") if len(root) > root.shape[1] else root]
