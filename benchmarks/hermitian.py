@@ -32,7 +32,11 @@ def draw(seed):
         "not holomorphic": u * abs(u),
         "random": square(samples, outputs),
     }
-    kind, noise, decay = rng.choice(list(targets)), rng.choice([0, 0.1]), rng.choice([0, 0, 1e-4, 1e-2])
+    kind, noise, decay = (
+        rng.choice(list(targets)),
+        rng.choice([0, 0.1]),
+        rng.choice([0, 0, 1e-4, 1e-2]),
+    )
     y = targets[kind] + noise * square(samples, outputs)
     return f"{net.sizes}, {samples} samples, {kind}, noise {noise}, decay {decay}", net, x, y, decay
 

@@ -16,7 +16,7 @@ Shares = Array | float  # each sample's share of a mean, as a column or as one n
 def mean(values: Array, shares: Shares) -> Any:
     """Sum over the outputs and average over the samples. A stack gives one number a start."""
     if isinstance(shares, float):
-        return np.add.reduce(values, (-2, -1)) * shares
+        return np.add.reduce(values, None if values.ndim == 2 else (-2, -1)) * shares
     return np.add.reduce(values * shares, (-2, -1))
 
 

@@ -78,7 +78,7 @@ def test_a_failed_start_spoils_no_other(method):
 
 
 def many_xor(method, n_jobs):
-    starts = xor_network().init(0, 0.1, starts=8000 if method.stacked else 3)
+    starts = xor_network().init(0, 0.1, starts=16_000 if method.stacked else 3)
     return cv.train_many(
         xor_network(), *cv.datasets.xor(), method, starts, max_iter=5, n_jobs=n_jobs
     ).w

@@ -63,8 +63,9 @@ class Dense(Covariance):
 class OneRow(Dense):
     """For measurements of one row, which cost a single pass over half of the entries."""
 
-    def __init__(self, entries: Array) -> None:
-        self.entries, self.triangle = entries, Triangle(entries)
+    def __init__(self, n: int, dtype: np.dtype) -> None:
+        self.triangle = Triangle(n, dtype)
+        self.entries = self.triangle.entries
 
     def times(self, B: Array) -> Array:
         return self.triangle.times(B.ravel())[:, None]

@@ -4,6 +4,8 @@ BLAS is slow on thousands of tiny matrices. Such a stack is *interleaved* in mem
 start varying fastest, so that each arithmetic step is one long loop over the starts.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import blas
@@ -13,7 +15,6 @@ from cvbook.kernels.compiler import compiled
 
 MANY_STARTS = 32
 FEW_WEIGHTS = 64
-TILE = 256  # the starts whose matrices stay in the cache together
 
 
 def arrange(w: Array) -> Array:
@@ -67,15 +68,18 @@ def product(a: Array, b: Array) -> Array:
     """Return a @ b. Either may be one matrix for all the starts, and b may have one more axis."""
     if a.ndim == 2 == b.ndim:
         return a.dot(b)
+    if a.shape[-1] == 1:  # matmul is slow on an outer product
+        return a * b
     if not (is_interleaved(a) or is_interleaved(b)):
-        return a * b if a.shape[-1] == 1 else a @ b  # matmul is slow on an outer product
+        return a @ b
     if b.ndim == 2:
         return (b.T @ starts_last(a)).transpose(2, 0, 1)
     if a.ndim == 2:
         return product(b.mT, a.T).mT
-    out = np.empty((*b.shape[:-3], a.shape[1], b.shape[-1], len(a)), np.result_type(a, b))
+    starts = max(len(a), b.shape[-3])
+    out = np.empty((*b.shape[:-3], a.shape[1], b.shape[-1], starts), np.result_type(a, b))
     for one, total in zip(b, out, strict=True) if b.ndim > 3 else [(b, out)]:
-        _multiply(*_entries(a, len(a)), *_entries(one, len(a)), a.shape[2], total)
+        _multiply(*_entries(a, starts), *_entries(one, starts), a.shape[2], total)
     return out.transpose(*range(out.ndim - 3), -1, -3, -2)
 
 
@@ -95,25 +99,20 @@ def _entries(a: Array, starts: int) -> tuple[Array, int, int]:
 @compiled(fastmath={"contract"})
 def _multiply(a: Array, ai: int, aj: int, b: Array, bj: int, bk: int, n: int, out: Array) -> None:
     """Set out[i, k] = Σ a[i, j] b[j, k] for each start. Four terms at a time save on stores."""
-    for first in range(0, a.shape[1], TILE):
-        tile = slice(first, first + TILE)
-        for i in range(out.shape[0]):
-            for k in range(out.shape[1]):
-                total, j = out[i, k, tile], 0
-                while j < n:
-                    p, q = i * ai + j * aj, j * bj + k * bk
-                    x, y = a[p, tile], b[q, tile]
-                    if j + 4 > n:
-                        for s in range(len(total)):
-                            total[s] = (total[s] if j else 0) + x[s] * y[s]
-                        j += 1
-                        continue
-                    x1, x2, x3 = a[p + aj, tile], a[p + 2 * aj, tile], a[p + 3 * aj, tile]
-                    y1, y2, y3 = b[q + bj, tile], b[q + 2 * bj, tile], b[q + 3 * bj, tile]
-                    for s in range(len(total)):
-                        terms = x[s] * y[s] + x1[s] * y1[s] + x2[s] * y2[s] + x3[s] * y3[s]
-                        total[s] = (total[s] if j else 0) + terms
-                    j += 4
+    for i in range(out.shape[0]):
+        for k in range(out.shape[1]):
+            total = out[i, k]
+            for j in range(n % 4):
+                x, y = a[i * ai + j * aj], b[j * bj + k * bk]
+                for s in range(len(total)):
+                    total[s] = (total[s] if j else 0) + x[s] * y[s]
+            for j in range(n % 4, n, 4):
+                p, q = i * ai + j * aj, j * bj + k * bk
+                x0, x1, x2, x3 = a[p], a[p + aj], a[p + 2 * aj], a[p + 3 * aj]
+                y0, y1, y2, y3 = b[q], b[q + bj], b[q + 2 * bj], b[q + 3 * bj]
+                for s in range(len(total)):
+                    terms = x0[s] * y0[s] + x1[s] * y1[s] + x2[s] * y2[s] + x3[s] * y3[s]
+                    total[s] = (total[s] if j else 0) + terms
 
 
 def subtract_product(c: Array, a: Array, b: Array) -> None:
@@ -129,12 +128,14 @@ def subtract_product(c: Array, a: Array, b: Array) -> None:
             gemm(-1.0, b[start].T, a[start].T, 1.0, c[start].T, overwrite_c=True)
 
 
-dot = blas.ddot  # of two real vectors, at a third of NumPy's cost a call
+def dot(a: Array, b: Array) -> Any:
+    """Return aᴴ b for two vectors of one type, at a third of NumPy's cost a call."""
+    return (blas.zdotc if a.itemsize == 16 else blas.ddot)(a, b)
 
 
-def add_multiple(q: Array, factor: float, v: Array) -> None:
-    """Add factor · v to a real vector in place."""
-    blas.daxpy(v, q, len(q), factor)
+def add_multiple(q: Array, factor: complex, v: Array) -> None:
+    """Add factor · v to a contiguous vector in place."""
+    (blas.zaxpy if q.itemsize == 16 else blas.daxpy)(v, q, len(q), factor)
 
 
 def gram(A: Array, outer: bool) -> Array:

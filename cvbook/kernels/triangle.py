@@ -4,6 +4,7 @@ import numpy as np
 
 from cvbook.checks import Array
 from cvbook.kernels.compiler import compiled
+from cvbook.kernels.stacks import add_multiple, dot
 
 PAD = 16  # the reals that the processor takes in one turn of a loop
 
@@ -14,10 +15,13 @@ class Triangle:
     Each row of M is kept current from its start to just past the diagonal.
     """
 
-    def __init__(self, entries: Array, factor: float = 1.0) -> None:
-        self.entries, self.reals, self.factor = entries, entries.view(float), factor
-        self.kernel = _complex_pass if entries.dtype == complex else _real_pass
-        self.zero = np.zeros(len(entries), entries.dtype)
+    def __init__(self, n: int, dtype: np.dtype, factor: float = 1.0) -> None:
+        # A spare row makes their number even. NumPy does not align arrays to the cache's lines.
+        room = np.zeros((n + 1) * n * dtype.itemsize + 64, np.uint8)
+        self.reals = room[-room.ctypes.data % 64 :][: room.size - 64].view(float).reshape(n + 1, -1)
+        self.entries, self.factor = self.reals[:n].view(dtype), factor
+        self.kernel = _complex_pass if dtype.kind == "c" else _real_pass
+        self.zero = np.zeros(n, dtype)
         self.waiting = self.nothing = self.zero, self.zero, 0.0
         self.last: tuple[Array, Array, float] = self.nothing
 
@@ -32,16 +36,17 @@ class Triangle:
         """Multiply by a vector. To ask again for the last one needs no pass."""
         (s, v, weight), (last, product, factor) = self.waiting, self.last
         if b is last:
-            along_s, along_v = np.vdot(v, b), np.vdot(s, b)
-            weight *= self.factor
-            return (self.factor / factor) * product + weight * along_s * s + weight * along_v * v
+            product, weight = (self.factor / factor) * product, weight * self.factor
+            add_multiple(product, weight * dot(v, b), s)
+            add_multiple(product, weight * dot(s, b), v)
+            return product
         product = self.kernel(self.reals, s, v, weight, b, self.factor)
         self.waiting, self.last = self.nothing, (b, product, self.factor)
         return product
 
     def copy(self) -> Triangle:
-        twin = Triangle(self.entries.copy(), self.factor)
-        twin.waiting = self.waiting
+        twin = Triangle(len(self.entries), self.entries.dtype, self.factor)
+        twin.entries[...], twin.waiting = self.entries, self.waiting
         return twin
 
     def matrix(self) -> Array:
@@ -50,12 +55,6 @@ class Triangle:
         _mirror(self.entries, self.factor)
         self.factor = 1.0
         return self.entries
-
-
-def aligned_zeros(n: int, dtype: np.dtype) -> Array:
-    """Return a square of zeros. NumPy does not align its arrays to the cache's lines."""
-    room = np.zeros(n * n * dtype.itemsize + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][: room.size - 64].view(dtype).reshape(n, n)
 
 
 @compiled()
@@ -72,25 +71,25 @@ def _mirror(M: Array, factor: float) -> None:
 def _real_pass(M: Array, s: Array, v: Array, weight: float, b: Array, factor: float) -> Array:
     """Add weight · (s vᵀ + v sᵀ) to M, and return factor · M b. Two rows go at a time."""
     n = len(b)
-    work, out = np.zeros((5, n + 4 - n % 4)), np.empty(n)
-    S, V, B, mirrored, spare = work[0], work[1], work[2], work[3], work[4]
+    work, out = np.zeros((4, n + 4 - n % 4)), np.empty(n)
+    S, V, B, mirrored = work[0], work[1], work[2], work[3]
     for j in range(n):
         S[j], V[j], B[j] = s[j], weight * v[j], factor * b[j]
-    for i in range(0, n, 2):
-        width = min((i // PAD + 1) * PAD, n)
-        upper, lower = M[i], M[i + 1] if i + 1 < n else spare
-        s0, v0, b0, s1, v1, b1 = S[i], V[i], B[i], S[i + 1], V[i + 1], B[i + 1]
-        total0 = total1 = 0.0
-        for j in range(width):
-            entry0, entry1 = upper[j] + s0 * V[j] + v0 * S[j], lower[j] + s1 * V[j] + v1 * S[j]
-            total0 += entry0 * B[j]
-            total1 += entry1 * B[j]
-            upper[j], lower[j] = entry0, entry1
-            mirrored[j] += entry0 * b0 + entry1 * b1  # the part of row j that is not kept
-        out[min(i + 1, n - 1)], out[i] = total1, total0
-        if i + 2 >= width:
-            for j in range(i // PAD * PAD, width):  # the diagonal block is kept whole
-                mirrored[j] = 0
+    for block in range(0, n, PAD):
+        width = min(block + PAD, n)
+        for i in range(block, width, 2):
+            upper, lower = M[i], M[i + 1]
+            s0, v0, b0, s1, v1, b1 = S[i], V[i], B[i], S[i + 1], V[i + 1], B[i + 1]
+            total0 = total1 = 0.0
+            for j in range(width):
+                entry0, entry1 = upper[j] + s0 * V[j] + v0 * S[j], lower[j] + s1 * V[j] + v1 * S[j]
+                total0 += entry0 * B[j]
+                total1 += entry1 * B[j]
+                upper[j], lower[j] = entry0, entry1
+                mirrored[j] += entry0 * b0 + entry1 * b1  # the part of row j that is not kept
+            out[min(i + 1, n - 1)], out[i] = total1, total0
+        for j in range(block, width):  # the diagonal block is kept whole
+            mirrored[j] = 0
     for j in range(n):
         out[j] += mirrored[j]
     return out
@@ -104,24 +103,29 @@ def _complex_pass(M: Array, s: Array, v: Array, weight: float, b: Array, factor:
     S, iS, V, iV, B, iB = work[0], work[1], work[2], work[3], work[4], work[5]
     by_real, by_imag = work[6], work[7]
     for j in range(len(b)):
-        for k, z in enumerate((s[j], weight * v[j], factor * b[j])):
-            work[2 * k, 2 * j], work[2 * k, 2 * j + 1] = z.real, -z.imag
-            work[2 * k + 1, 2 * j], work[2 * k + 1, 2 * j + 1] = z.imag, z.real
-    for i in range(0, n, 2):
-        row, width = M[i // 2], min((i // PAD + 1) * PAD, n)
-        s0, s1, v0, v1, b0, b1 = S[i], iS[i], V[i], iV[i], B[i], iB[i]
-        real = imag = 0.0
-        for j in range(width):
-            entry = row[j] + s0 * V[j] + s1 * iV[j] + v0 * S[j] + v1 * iS[j]
-            real += entry * B[j]
-            imag += entry * iB[j]
-            row[j] = entry
-            by_real[j] += entry * b0
-            by_imag[j] += entry * b1
-        out[i // 2] = complex(real, imag)
-        if i + 2 == width:
-            for j in range(i // PAD * PAD, width):
-                by_real[j] = by_imag[j] = 0
+        z, k = (s[j], weight * v[j], factor * b[j]), 2 * j
+        S[k], S[k + 1], iS[k], iS[k + 1] = z[0].real, -z[0].imag, z[0].imag, z[0].real
+        V[k], V[k + 1], iV[k], iV[k + 1] = z[1].real, -z[1].imag, z[1].imag, z[1].real
+        B[k], B[k + 1], iB[k], iB[k + 1] = z[2].real, -z[2].imag, z[2].imag, z[2].real
+    for block in range(0, n, PAD):
+        width = min(block + PAD, n)
+        for i in range(block, width, 4):
+            for k in range(i, i + 4, 2):
+                row, s0, s1, v0, v1 = M[k // 2], S[k], iS[k], V[k], iV[k]
+                for j in range(width):
+                    row[j] = row[j] + s0 * V[j] + s1 * iV[j] + v0 * S[j] + v1 * iS[j]
+            upper, lower, k = M[i // 2], M[i // 2 + 1], i + 2
+            x0, y0, x1, y1 = B[i], iB[i], B[k], iB[k]
+            real0 = imag0 = real1 = imag1 = 0.0
+            for j in range(width):  # one loop for both would run out of registers
+                entry0, entry1 = upper[j], lower[j]
+                real0, imag0 = real0 + entry0 * B[j], imag0 + entry0 * iB[j]
+                real1, imag1 = real1 + entry1 * B[j], imag1 + entry1 * iB[j]
+                by_real[j] += entry0 * x0 + entry1 * x1
+                by_imag[j] += entry0 * y0 + entry1 * y1
+            out[min(k, n - 2) // 2], out[i // 2] = complex(real1, imag1), complex(real0, imag0)
+        for j in range(block, width):
+            by_real[j] = by_imag[j] = 0
     for j in range(0, n, 2):
         out[j // 2] += complex(by_real[j] + by_imag[j + 1], by_imag[j] - by_real[j + 1])
     return out

@@ -6,27 +6,29 @@ from typing import Self
 import numpy as np
 
 from cvbook.checks import Array, check_dense, check_flag, count_reals
-from cvbook.kernels.triangle import Triangle, aligned_zeros
+from cvbook.kernels.stacks import dot
+from cvbook.kernels.triangle import Triangle
 from cvbook.methods.descent import Curvature, LineSearchMethod, Move
 from cvbook.optimize.objective import Point
-from cvbook.wirtinger import inner, jacobian_to_r
+from cvbook.wirtinger import jacobian_to_r
 
 
-def secant_update(G: Triangle, s: Array, y: Array, Gy: Array) -> None:
-    """Make G ← (I − s yᴴ/yᴴs) G (I − y sᴴ/sᴴy) + s sᴴ/Re sᴴy, as a change of rank two."""
-    sy, yGy = np.vdot(s, y), np.vdot(y, Gy).real
-    v = (1 / sy.real + yGy / abs(sy) / abs(sy)) / 2 * s - Gy / sy
+def secant_update(G: Triangle, s: Array, u: Array, Gu: Array) -> None:
+    """Make G ← Vᴴ G V + s sᴴ / Re sᴴu, where V = I − ρ u sᴴ, as one change of rank two."""
+    su = dot(s, u)
+    rho, uGu = 1 / su, dot(u, Gu).real
+    v = (1 / su.real + abs(rho) * uGu * abs(rho)) / 2 * s - rho * Gu
     G.add_rank_two(s, v)  # G + s vᴴ + v sᴴ
 
 
-def self_scaling(sy: float, yGy: float, sg: float, step: float, first: bool) -> float:
+def self_scaling(su: float, uGu: float, sg: float, step: float, first: bool) -> float:
     """Return a factor for G. BFGS soon mends a G that is too large, but not one too small."""
-    convex = sy > 0 and yGy > 0
+    convex = su > 0 and uGu > 0
     if first and convex:
-        return 10 * sy / yGy  # ten times the size that fits the first move
+        return 10 * su / uGu  # ten times the size that fits the first move
     if step < 1:
         return 1.0
-    return max(1.01, (sy - sg) / sy) if convex else 2.0  # sᵀG⁻¹s / sᵀy, after a full step
+    return max(1.01, (su - sg) / su) if convex else 2.0  # sᵀG⁻¹s / sᵀu, after a full step
 
 
 class InverseHessian(Curvature):
@@ -36,20 +38,19 @@ class InverseHessian(Curvature):
         check_dense(count_reals(w), "BFGS")
         self.method, self.w_dtype = method, w.dtype
         self.dtype = w.dtype if hermitian else np.dtype(float)
-        identity = aligned_zeros(len(w.view(self.dtype)), self.dtype)
-        np.fill_diagonal(identity, 1)
-        self.G = Triangle(identity, scale)
+        self.G = Triangle(len(w.view(self.dtype)), self.dtype, scale)
+        np.fill_diagonal(self.G.entries, 1)
 
     def update(self, move: Move) -> Array:
         G, step, dtype = self.G, move.step, self.dtype
-        s, y, g = move.s.view(dtype), move.y.view(dtype), move.gradient.view(dtype)
-        Gy = G.times(g) + s * (1 / step)  # since s = −step · G · (the last gradient)
-        sy, yGy, factor = inner(s, y), inner(y, Gy), 1.0
+        s, u, g = move.s.view(dtype), move.u.view(dtype), move.gradient.view(dtype)
+        Gu = G.times(g) + s * (1 / step)  # since s = −step · G · (the last gradient)
+        su, uGu, factor = dot(s, u).real, dot(u, Gu).real, 1.0
         if self.method.scaling:
-            factor = self_scaling(sy, yGy, inner(s, g), step, first=not self.learnt)
+            factor = self_scaling(su, uGu, dot(s, g).real, step, first=not self.learnt)
             G.scale(factor)
-        if (sy > 0 and yGy > 0) or (sy != 0 and not self.method.skip_negative):
-            secant_update(G, s, y, factor * Gy)
+        if (su > 0 and uGu > 0) or (abs(su) > 0 and not self.method.skip_negative):
+            secant_update(G, s, u, factor * Gu)
         self.learnt = True
         return -G.times(g).view(self.w_dtype)
 

@@ -14,14 +14,14 @@ class LastMove(Curvature):
     """The last move is all that is remembered."""
 
     def update(self, move: Move) -> Array:
-        s, y, gradient, _, _ = move
-        self.learnt, sy, size = True, inner(s, y), length(gradient)
-        if not (sy > 0 and size > 0):  # nothing is known of the curvature, so go twice as far
+        s, u, gradient, _, _ = move
+        self.learnt, su, size = True, inner(s, u), length(gradient)
+        if not (su > 0 and size > 0):  # nothing is known of the curvature, so go twice as far
             return -2 * length(s) / (size or 1) * gradient
         down = gradient / size
-        direction = -down + max(inner(down, y) / sy, 0) * s  # so that directionᵀ y = 0
+        direction = -down + max(inner(down, u) / su, 0) * s  # so that directionᵀ u = 0
         # The first trial is for a step that gains as much as the last.
-        return direction * abs(inner(s, gradient - y) / (inner(direction, gradient) or size))
+        return direction * abs(inner(s, gradient - u) / (inner(direction, gradient) or size))
 
 
 @dataclass(frozen=True)

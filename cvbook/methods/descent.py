@@ -9,12 +9,12 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from cvbook.checks import Array, check_number, length
+from cvbook.kernels.stacks import dot
 from cvbook.methods.armijo import backtrack
 from cvbook.optimize.method import Iterates, Method
 from cvbook.optimize.objective import Objective, Point
 from cvbook.optimize.probes.scales import natural_units
 from cvbook.optimize.result import State, Status, Trial
-from cvbook.wirtinger import inner
 
 ALIKE = 100  # unknowns whose units differ by less than this factor share one
 
@@ -23,7 +23,7 @@ class Move(NamedTuple):
     """What an iteration has taught."""
 
     s: Array  # the change of the weights
-    y: Array  # the change of the gradient
+    u: Array  # the change of the gradient
     gradient: Array  # the new gradient
     step: float  # the multiple η of the direction that was taken
     hessian_times: Callable[[Array], Array]
@@ -50,8 +50,8 @@ class InUnits(Curvature):
         self.inner, self.units, self.unknowns = inner, units, len(w)
 
     def update(self, move: Move) -> Array:
-        (s, y, gradient, step, hessian_times), units = move, self.units
-        scaled = times(s, 1 / units), times(y, units), times(gradient, units), step
+        (s, u, gradient, step, hessian_times), units = move, self.units
+        scaled = times(s, 1 / units), times(u, units), times(gradient, units), step
         direction = self.inner.update(
             Move(*scaled, lambda v: times(hessian_times(times(v, units)), units))
         )
@@ -118,7 +118,7 @@ class LineSearchMethod(Method):
                 if not 0 < size < math.inf:
                     return Status.CONVERGED if size == 0 else Status.DIVERGED
                 G, direction = self.afresh(point, gradient, reset)
-            slope = inner(gradient, direction)
+            slope = dot(gradient, direction).real
             if not -math.inf < slope < 0:
                 if not G.learnt:
                     return Status.CONVERGED if slope == 0 else Status.DIVERGED
@@ -128,8 +128,8 @@ class LineSearchMethod(Method):
             old, old_gradient, informed = point, gradient, G.learnt
             point, trials = self.search(old, direction, slope)
             gradient = point.gradient()
-            s, y = point.w - old.w, gradient - old_gradient
-            direction = G.update(Move(s, y, gradient, trials[-1].step, point.hessian_times))
+            s, u = point.w - old.w, gradient - old_gradient
+            direction = G.update(Move(s, u, gradient, trials[-1].step, point.hessian_times))
             evaluations = len(trials) + G.evaluations
             yield State(point.w, point.loss, 0, evaluations, trials, reset, G.matrix)
 

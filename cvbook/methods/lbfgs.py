@@ -11,14 +11,14 @@ from cvbook.optimize.objective import Point
 
 
 def two_loops(pairs: Sequence[tuple[Array, Array, float]], scale: float, g: Array) -> Array:
-    """Return G g, where G is scale · I after a BFGS update for each (s, y, sᵀy), oldest first."""
+    """Return G g, where G is scale · I after a BFGS update for each (s, u, sᵀu), oldest first."""
     q, alphas = g.copy(), []
-    for s, y, sy in reversed(pairs):
-        alphas.append(dot(s, q) / sy)
-        add_multiple(q, -alphas[-1], y)
+    for s, u, su in reversed(pairs):
+        alphas.append(dot(s, q) / su)  # a
+        add_multiple(q, -alphas[-1], u)  # q − a u
     q *= scale
-    for s, y, sy in pairs:
-        add_multiple(q, alphas.pop() - dot(y, q) / sy, s)
+    for s, u, su in pairs:
+        add_multiple(q, alphas.pop() - dot(u, q) / su, s)  # p + (a − ρ uᵀp) s
     return q
 
 
@@ -30,11 +30,11 @@ class RecentSteps(Curvature):
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=method.memory)
 
     def update(self, move: Move) -> Array:
-        s, y, gradient = move.s.view(float), move.y.view(float), move.gradient.view(float)
-        sy, yy = dot(s, y), dot(y, y)
-        if sy > 0 and yy > 0:
-            self.pairs.append((s, y, sy))
-            self.scale = sy / yy if self.scaling else 1.0
+        s, u, gradient = move.s.view(float), move.u.view(float), move.gradient.view(float)
+        su, uu = dot(s, u), dot(u, u)
+        if su > 0 and uu > 0:
+            self.pairs.append((s, u, su))
+            self.scale = su / uu if self.scaling else 1.0
         elif self.scaling:  # the loss is not convex here: old pairs would keep the steps short
             self.pairs.clear()
             self.scale *= 2 * move.step

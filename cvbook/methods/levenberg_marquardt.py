@@ -17,15 +17,15 @@ CORRECTIONS = 4
 def damped_step(
     point: ModelPoint, equations: NormalEquations, damping: float, enough: float
 ) -> tuple[ModelPoint, float, int]:
-    """Raise the damping λ until a step lowers the loss. Return the point, λ and the trials made.
+    """Raise the damping ν until a step lowers the loss. Return the point, ν and the trials made.
 
     If no step promises ``enough``, the point is the old one.
     """
     evaluations, growth = 0, 2.0
     while damping < math.inf:
         if equations.factorize(damping):
-            d = equations.solve()  # (HᴴH + λ D²) d = Hᴴ e
-            promised = point.unit * equations.fall(d)  # ‖e‖² − ‖e − H d‖²
+            d = equations.solve()  # (HᴴH + Nλ + ν) d = −(Hᴴδ + Nλ w)
+            promised = point.unit * equations.fall(d)  # the fall of E in the linear model
             if promised <= enough:
                 break
             trial, used = bend(point, equations, d)

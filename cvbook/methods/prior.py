@@ -9,7 +9,6 @@ from cvbook.checks import Array, as_finite, check_number
 from cvbook.kernels import stacks
 from cvbook.kernels.covariance import as_covariance
 from cvbook.kernels.forms import Blocks, Dense, Information, OneRow
-from cvbook.kernels.triangle import aligned_zeros
 from cvbook.optimize.fitting import ModelLoss
 
 if TYPE_CHECKING:
@@ -80,12 +79,13 @@ class Prior:
         elif w.ndim == 2:
             P = Dense(stacks.empty(w[..., None], self.size, self.size, dtype=self.dtype))
             P.entries.fill(0)
+        elif min(samples, self.objective.samples) * self.objective.rows == 1:
+            P = OneRow(self.size, self.dtype)
         else:
-            P = Dense(aligned_zeros(self.size, self.dtype))
+            P = Dense(np.zeros((self.size, self.size), self.dtype))
         for (_, part), given in zip(P.parts(), self.divided(self.p0, P), strict=True):
             (part if given.ndim == 2 else stacks.diagonal(part))[...] = given
-        rows = min(samples, self.objective.samples) * self.objective.rows
-        return OneRow(P.entries) if w.ndim == 1 == rows and P.whole else P
+        return P
 
     def divided(self, variance: Any, P: Any) -> Any:
         """Return the share of a variance that belongs to each of P's parts."""

@@ -17,7 +17,7 @@ from cvbook.optimize.result import Result, Status, join
 from cvbook.optimize.runtime import Progress, in_parallel, warn_interrupted
 
 REDRAWS = 100
-GROUP_ENTRIES = 2**20  # the numbers in the largest array of a group of starts
+GROUP_ENTRIES = 2**22  # the numbers in the largest array of a group of starts
 
 
 def train(

@@ -42,9 +42,9 @@ def test_a_chapter_has_the_books_shape(path):
 
 
 DROP_THE_CONJUGATE = """
-from cvbook.models.backprop import Pass
-right = Pass.gradient
-Pass.gradient = lambda self, error: right(self, error.conj())
+from cvbook.models.backprop import Backprop
+right = Backprop.gradient
+Backprop.gradient = lambda self, error: right(self, error.conj())
 """
 
 

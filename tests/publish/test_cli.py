@@ -107,6 +107,7 @@ def test_jupyterlab_as_a_reader_uses_it(browser, tmp_path):
         rendered.locator(".katex").first.wait_for()
         rendered.get_by_text("One more point").first.wait_for()
         page.get_by_text("Python 3 (ipykernel) | Idle").wait_for()
+        chapter.get_by_text("```python").filter(visible=True).first.wait_for(state="hidden")
         assert not re.search("```|Not Found", "".join(rendered.all_inner_texts()))
         assert not re.search("The biases cost the same|point = 0.6j|Correct", chapter.inner_text())
         rendered.locator("summary").last.click()
