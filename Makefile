@@ -6,12 +6,12 @@ BIN = $(VENV)/$(SCRIPTS)
 # CONSTRAINTS= (empty) installs the newest versions that the ranges allow.
 CONSTRAINTS ?= -c constraints.txt
 LONG = chapters/width.ipynb
-LONG_PARTS = test-width test-experiments test-slow-experiments test-firefox
+LONG_PARTS = test-width test-experiments test-slow-experiments test-firefox test-frameworks
 SLOW = twenty_orders or amplifier
 NBVAL = --nbval --nbval-current-env --nbval-sanitize-with cvbook/publish/sanitize.cfg
 DIR ?= my-copy
 
-.PHONY: book lab test test-long $(LONG_PARTS) refresh bench bench-wide bench-standard
+.PHONY: book lab test test-long $(LONG_PARTS) refresh bench bench-wide bench-standard bench-hermitian
 
 book: $(VENV)/.book
 	$(BIN)/cvbook read $(if $(PORT),--port $(PORT))
@@ -41,18 +41,24 @@ test-slow-experiments: $(VENV)/.test
 test-firefox: $(VENV)/.test
 	$(BIN)/pytest -m long tests/publish/test_firefox.py
 
+test-frameworks: $(VENV)-frameworks/.frameworks
+	$(VENV)-frameworks/$(SCRIPTS)/python -m pytest -m long --noconftest tests/test_docs.py
+
 refresh: $(VENV)/.book
 	$(BIN)/cvbook refresh chapters/$(or $(CHAPTER),$(error name one, as in make refresh CHAPTER=bfgs)).ipynb
 
 bench: $(VENV)-bench/.peers
 	$(VENV)-bench/$(SCRIPTS)/python benchmarks/compare.py $(ROWS)
 
-bench-wide: $(VENV)/.book
-	$(BIN)/python benchmarks/wide.py
+bench-wide: $(VENV)/.book $(VENV)-bench/.peers
+	$(VENV)-bench/$(SCRIPTS)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/widgets.py
 
 bench-standard: $(VENV)/.book
 	$(BIN)/python benchmarks/standard.py
+
+bench-hermitian: $(VENV)/.book
+	$(BIN)/python benchmarks/hermitian.py
 
 $(VENV)/.book $(VENV)/.test: $(VENV)/.%: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -62,4 +68,9 @@ $(VENV)/.book $(VENV)/.test: $(VENV)/.%: pyproject.toml constraints.txt
 $(VENV)-bench/.peers: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv $(VENV)-bench
 	$(VENV)-bench/$(SCRIPTS)/python -m pip install --quiet $(CONSTRAINTS) -e . -r benchmarks/requirements.txt
+	touch $@
+
+$(VENV)-frameworks/.frameworks: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)-frameworks
+	$(VENV)-frameworks/$(SCRIPTS)/python -m pip install --quiet $(CONSTRAINTS) -e . pytest jax torch
 	touch $@

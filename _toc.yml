@@ -39,6 +39,7 @@ parts:
       - file: chapters/concordance
       - file: chapters/glossary
       - file: chapters/library
+      - file: chapters/extending
       - file: chapters/api
       - file: chapters/performance
       - file: chapters/bibliography

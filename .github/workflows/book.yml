@@ -38,7 +38,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [width, experiments, slow-experiments, firefox]
+        part: [width, experiments, slow-experiments, firefox, frameworks]
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7

@@ -19,7 +19,7 @@ class Triangle:
         # A spare row makes their number even. NumPy does not align arrays to the cache's lines.
         room = np.zeros((n + 1) * n * dtype.itemsize + 64, np.uint8)
         self.reals = room[-room.ctypes.data % 64 :][: room.size - 64].view(float).reshape(n + 1, -1)
-        self.entries, self.factor = self.reals[:n].view(dtype), factor
+        self.entries, self.factor = self.reals[:n].view(dtype), np.float64(factor)
         self.kernel = _complex_pass if dtype.kind == "c" else _real_pass
         self.zero = np.zeros(n, dtype)
         self.waiting = self.nothing = self.zero, self.zero, 0.0

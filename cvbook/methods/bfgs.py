@@ -44,7 +44,7 @@ class InverseHessian(Curvature):
     def update(self, move: Move) -> Array:
         G, step, dtype = self.G, move.step, self.dtype
         s, u, g = move.s.view(dtype), move.u.view(dtype), move.gradient.view(dtype)
-        Gu = G.times(g) + s * (1 / step)  # since s = −step · G · (the last gradient)
+        Gu = G.times(g) + s / step  # since s = −step · G · (the last gradient)
         su, uGu, factor = dot(s, u).real, dot(u, Gu).real, 1.0
         if self.method.scaling:
             factor = self_scaling(su, uGu, dot(s, g).real, step, first=not self.learnt)

@@ -31,7 +31,7 @@ def test_every_reference_is_resolved_and_every_link_leads_to_a_file(copies):
         assert not re.search(r"\{(cite|eq|prf:ref|bibliography|learning-goals|eval)\b", prose(path))
         for name in re.findall(r"\]\(([\w/]+\.(?:ipynb|md))", prose(path)):
             assert (path.parent / name).exists(), (path.name, name)
-    assert "[Armijo (1966)](I_bibliography.ipynb)" in prose(copies[0] / "06_line_search.ipynb")
+    assert "[Armijo (1966)](J_bibliography.ipynb)" in prose(copies[0] / "06_line_search.ipynb")
 
 
 def test_equations_and_theorems_have_the_sites_numbers(built):
