@@ -28,6 +28,56 @@ def jax_errors(net, x, y):
     return errors
 
 
+def compiled(function, *arguments):
+    """Return a function of nothing that runs this one, compiled, and waits for its result."""
+    ready, arguments = jax.jit(function), jax.device_put(arguments)
+    ready(*arguments).block_until_ready()
+    return lambda: ready(*arguments).block_until_ready()
+
+
+def jax_derivative(name, net, w, x, y):
+    """The "gradient" or the "hessian" of a network with its default activation, in the r form."""
+    real = net.dtype is float
+
+    def loss(r, x, y):
+        *hidden, last = net.layers(r if real else jax.lax.complex(*jnp.split(r, 2)))
+        for W in hidden:
+            h = x @ W[:, 1:].T + W[:, 0]
+            x = jnp.tanh(h) if real else 1 / (1 + 1j + jnp.exp(-h))
+        e = x @ last[:, 1:].T + last[:, 0] - y
+        return jnp.sum(e.real**2 + e.imag**2) / len(y)
+
+    def hessian(r, x, y):  # jax.hessian takes every direction at once, and runs out of memory
+        def column(v):
+            return jax.jvp(lambda r: jax.grad(loss)(r, x, y), (r,), (v,))[1]
+
+        return jax.lax.map(
+            column, jnp.eye(len(r)), batch_size=max(1, min(len(r), 32_000 // len(x)))
+        )
+
+    return compiled(jax.grad(loss) if name == "gradient" else hessian, w if real else to_r(w), x, y)
+
+
+def jax_recurrent(net, w, x, y):
+    """The gradient of a recurrent network."""
+    hidden = net.sizes[1]
+
+    def loss(w, x, y):
+        G, C, V = net.layers(w)
+
+        def step(h, given):
+            gates = jax.nn.sigmoid((jnp.hstack([given, h]) @ G[:, 1:].T + G[:, 0]).real)
+            s = jnp.hstack([given, gates[:, hidden:] * h]) @ C[:, 1:].T + C[:, 0]
+            c = jnp.tanh(s) if net.dtype is float else jnp.tanh(s.real) + 1j * jnp.tanh(s.imag)
+            return h + gates[:, :hidden] * (c - h), None
+
+        h, _ = jax.lax.scan(step, jnp.zeros((len(x), hidden), w.dtype), x.swapaxes(0, 1))
+        e = h @ V[:, 1:].T + V[:, 0] - y
+        return jnp.sum(e.real**2 + e.imag**2) / len(y)
+
+    return compiled(jax.grad(loss), w, x, y)
+
+
 def optimistix_bfgs(net, x, y, target):
     errors = jax_errors(net, x, y)
 
