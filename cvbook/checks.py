@@ -43,7 +43,10 @@ def as_finite(values: ArrayLike, name: str, dtype: type | None = None) -> Array:
         where = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise ValueError(f"{name} contains NaN or inf, first at index {where}")
     if dtype is float and array.dtype == complex:
-        raise TypeError(f"{name} is complex but the network is real; build it with dtype=complex")
+        raise TypeError(
+            f"{name} is complex but the network is real; "
+            "build it with dtype=complex, or start a model of your own from a complex w0"
+        )
     return array if dtype is None else array.astype(dtype, copy=False)
 
 

@@ -26,7 +26,7 @@ def squared(e: Array) -> Array:
 
 
 class Average(NamedTuple):
-    """A loss over all the samples. Nearby, it moves as ``slope`` times the mean of ``terms``."""
+    """A whole loss. Nearby, it moves as ``slope`` times (the mean of ``terms`` + the penalty)."""
 
     value: Any
     terms: Loss
@@ -70,22 +70,24 @@ class Loss(ABC):
         """Check the targets, and return them as (samples, outputs)."""
         return as_samples(y, "y", outputs, dtype)
 
-    def average(self, f: Array, y: Array, shares: Shares) -> Average:
-        """Return the loss over all the samples."""
-        return Average(mean(self.value(f, y), shares), self)
+    def average(self, f: Array, y: Array, shares: Shares, penalty: Any) -> Average:
+        """Return the loss over all the samples, with the weight decay's penalty."""
+        values = self.value(f, y)
+        if np.shape(values) != f.shape or values.dtype.kind == "c":
+            raise TypeError(
+                f"{type(self).__name__}.value must return a real number for each output; "
+                "if the loss is for real outputs, set real_parts = True"
+            )
+        return Average(mean(values, shares) + penalty, self)
 
-    def as_squares(self, f: Array, y: Array) -> tuple[Array | None, Array]:
-        """Return r and e for which ℓ(f + δ) ≈ |e − r δ|² + a constant. None stands for r = 1."""
+    def as_squares(self, f: Array, y: Array) -> tuple[Array, Array]:
+        """Return r and e for which ℓ(f + δ) ≈ |e − r δ|² + a constant."""
         root = np.sqrt(np.broadcast_to(self.weight(f, y), f.shape))
         return root, self.gradient(f, y) / np.where(root > 0, -2 * root, np.inf)
 
     def felt(self, f: Array, change: Array) -> Array:
         """Return the part of a change of the outputs that the loss responds to."""
         return change
-
-    def inflation(self, f: Array, y: Array, shares: Shares) -> float:
-        """Return the factor by which the weighted squares understate the noise."""
-        return 1.0
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,6 @@ class SquaredError(Loss):
     def weight(self, f: Array, y: Array) -> float:
         return 1.0
 
-    def as_squares(self, f: Array, y: Array) -> tuple[None, Array]:
-        return None, y - f
-
 
 @dataclass(frozen=True)
 class StudentT(Loss):
@@ -116,7 +115,8 @@ class StudentT(Loss):
     third of complex ones.
 
     By default s is the likeliest scale for the errors at hand, and the loss is then the mean
-    squared error of a Gaussian fit that is as likely. A filter holds s for an epoch.
+    squared error of a Gaussian fit that is as likely. Wild targets raise that figure though they
+    do not move the fit, so it makes a poor ``target``. A filter holds s for an epoch.
 
     Args:
         dof: The degrees of freedom ν. As they grow, the loss becomes the squared error.
@@ -135,7 +135,7 @@ class StudentT(Loss):
     def spread(self, f: Array, y: Array) -> Any:
         """Return ν s²."""
         if self.scale is None:
-            return likeliest_spread(squared(f - y), 1 / f.shape[-2], parts(f) / self.heft(f))
+            return likeliest_spread(squared(f - y), 1 / f.shape[-2], parts(f) / self.heft(f), 0)
         return self.dof * self.scale**2
 
     def heft(self, f: Array) -> float:
@@ -152,23 +152,17 @@ class StudentT(Loss):
     def weight(self, f: Array, y: Array) -> Array:
         return self.heft(f) / self.dof / (1 + squared(f - y) / self.spread(f, y))
 
-    def average(self, f: Array, y: Array, shares: Shares) -> Average:
+    def average(self, f: Array, y: Array, shares: Shares, penalty: Any) -> Average:
         if self.scale is not None:
-            return super().average(f, y, shares)
-        squares, outputs, share = squared(f - y), f.shape[-1], parts(f) / self.heft(f)
-        spread = likeliest_spread(squares, shares, share)
-        slope = np.exp(mean(np.log1p(squares / spread), shares) / (share * outputs) - 1)
+            return super().average(f, y, shares, penalty)
+        # The least over s of d s² exp((mean ℓ + penalty) / (d s²) − 1), with d for all the outputs.
+        squares, heft, d = squared(f - y), self.heft(f), parts(f) * f.shape[-1]
+        spread = likeliest_spread(squares, shares, parts(f) / heft, penalty * self.dof / heft)
+        variance = d / self.dof * spread[..., 0, 0]
+        slope = np.exp(heft / d * mean(np.log1p(squares / spread), shares) + penalty / variance - 1)
         held = StudentT(self.dof, 1.0)
         object.__setattr__(held, "scale", np.sqrt(spread / self.dof))  # one for each start
-        return Average(outputs * parts(f) / self.dof * spread[..., 0, 0] * slope, held, slope)
-
-    def inflation(self, f: Array, y: Array, shares: Shares) -> float:
-        # Huber's variance of an M-estimate: the mean square of the gradient, over the squared
-        # mean of its slope.
-        weight, squares = self.weight(f, y), squared(f - y)
-        slope = weight * (1 - 2 / parts(f) * squares / (self.spread(f, y) + squares))
-        variance = mean(weight**2 * squares, shares) / mean(slope, shares) ** 2
-        return float(f.shape[-1] * variance * mean(weight, shares) / mean(weight * squares, shares))
+        return Average(variance * slope, held, slope)
 
 
 def parts(f: Array) -> int:
@@ -176,16 +170,16 @@ def parts(f: Array) -> int:
     return 2 if f.dtype == complex else 1
 
 
-def likeliest_spread(squares: Array, shares: Shares, share: float) -> Array:
-    """Solve for the c at which |e|² / (c + |e|²) has the mean ``share``.
+def likeliest_spread(squares: Array, shares: Shares, share: float, extra: Any) -> Array:
+    """Solve for the c at which extra / c + the mean of |e|² / (c + |e|²) is ``share`` an output.
 
-    That mean is concave in 1/c, so Newton's method from 1/c = 0 never overshoots.
+    That sum is concave in 1/c, so Newton's method from 1/c = 0 never overshoots.
     """
-    squares, outputs = squares + 1e-300, squares.shape[-1]
-    spread = np.asarray(mean(squares, shares) / (share * outputs))[..., None, None]
+    squares, goal = squares + 1e-300, share * squares.shape[-1]
+    spread = np.asarray((mean(squares, shares) + extra) / goal)[..., None, None]
     for _ in range(200):
-        ratio = squares / (spread + squares)
-        step = (share * outputs - mean(ratio, shares)) / mean(ratio * (1 - ratio), shares)
+        ratio, more = squares / (spread + squares), extra / spread[..., 0, 0]
+        step = (goal - mean(ratio, shares) - more) / (mean(ratio * (1 - ratio), shares) + more)
         spread = spread / (1 + step[..., None, None])
         if not np.any(step > 1e-7):  # the next would be below rounding
             break

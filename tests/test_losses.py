@@ -182,3 +182,45 @@ def test_a_readers_loss():
 def test_bad_losses_and_weights_are_named(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         cv.train(cv.MLP((1, 2)), **{"x": [1, 2, 3], "y": np.ones((3, 2))} | settings)
+
+
+@pytest.mark.parametrize("method", [cv.BFGS(), cv.LevenbergMarquardt()], ids=repr)
+@pytest.mark.parametrize(
+    "settings", [{"loss": cv.StudentT()}, {"sample_weight": np.r_[1e-24, np.ones(39)]}]
+)
+def test_a_huge_target_does_not_make_a_saddle_look_solved(method, settings):
+    x = np.linspace(-2, 2, 40)
+    y, net = np.r_[1e12, np.tanh(x[1:])], cv.MLP((1, 1, 1), dtype=float)
+    fit = cv.train(net, x, y, method, np.zeros(4), **settings)
+    assert net.loss(fit.w, x[1:], y[1:]) < 0.01
+
+
+def test_the_size_of_the_outliers_does_not_change_the_weight_decay():
+    net, x = cv.MLP((1, 1), dtype=float), normal(0, 40, dtype=float)
+    y, settings = (
+        2 * x + 0.1 * normal(1, 40, dtype=float),
+        {"loss": cv.StudentT(), "weight_decay": 0.05},
+    )
+    fits = [cv.train(net, x, y + wild * (np.arange(40) < 2), **settings) for wild in (1e4, 1e9)]
+    assert_allclose(fits[0].w, fits[1].w, atol=1e-4)
+    assert 1.7 < fits[0].w[1] < 1.95
+    point = net.objective(net, net.init(), x, y, **settings).at(net.init())
+    assert_allclose(
+        point.gradient(), wirtinger.gradient(lambda w: point.objective.at(w).loss, net.init())
+    )
+
+
+def test_a_subclass_of_squared_error_is_not_taken_for_it():
+    class Student(cv.SquaredError):
+        value, gradient, weight = (
+            getattr(cv.StudentT(scale=1), name) for name in ("value", "gradient", "weight")
+        )
+
+    problem = cv.MLP((1, 1)), [1, 2, 3], [2, 400, 6], cv.EKF()
+    fits = [cv.train(*problem, loss=loss, max_iter=1) for loss in (Student(), cv.StudentT(scale=1))]
+    assert_allclose(fits[0].w, fits[1].w)
+
+
+def test_a_loss_for_real_outputs_must_say_so():
+    with pytest.raises(TypeError, match="real_parts"):
+        cv.train(cv.MLP((1, 1)), [0, 1], [1, 2], loss=Poisson())

@@ -101,7 +101,9 @@ def test_every_method_trains_every_model(name, method):
 @pytest.mark.parametrize("hidden", [cv.Tanh(), cv.SplitTanh()], ids=repr)
 def test_a_network_wrapped_as_a_function_trains_alike(hidden, method):
     net = cv.MLP((2, 2, 2), hidden=hidden)
-    method = replace(method, scaling=False) if isinstance(method, cv.BFGS) else method
+    method = (
+        replace(method, scaling=False, hermitian=False) if isinstance(method, cv.BFGS) else method
+    )
     fits = [
         cv.train(model, X, X**2, method, net.init(0, 0.5), max_iter=3)
         for model in (
@@ -144,6 +146,8 @@ def test_a_wrong_derivative_is_named():
     _, x, y, w = problem("holomorphic")
     negated = cv.FunctionModel(pole, lambda w, x: -pole_jacobian(w, x))
     assert cv.train(negated, x, y, w0=w).status is cv.Status.NEGATED_GRADIENT
+    passes = cv.train_many(negated, x, y, cv.EKF(), [w], max_iter=1)
+    assert passes.status[0] is cv.Status.NEGATED_GRADIENT and not passes.success[0]
 
     class Conjugated(Backwards):
         def backward(self, w, x, by_output):

@@ -72,7 +72,8 @@ class AmplifierModel(Storable, RegressorMixin, BaseEstimator):
 
     Attributes:
         n_parameters_: The number of real weights.
-        network_: The architecture, a ``GainNetwork``.
+        network_: The architecture, a :class:`~cvbook.Model`. Its samples are rows of scaled taps,
+            with x[n − q] for each q in ``network_.lags``.
         weights_: Its weights, for signals divided by ``levels_``.
         levels_: The typical moduli of x and of y.
         delay_: The delay, as given or found.

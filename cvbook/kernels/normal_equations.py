@@ -26,7 +26,7 @@ class NormalEquations:
 
     def __init__(self, point: ModelPoint, D2: Any = 0.0) -> None:
         objective = point.objective
-        self.w, self.ridge = objective.form.vector(point.w), point.ridge
+        self.w, self.ridge = objective.form.vector(point.w), objective.ridge
         self.own_units = objective.supplied and not self.ridge
         self.wide = objective.samples * objective.rows < len(self.w)
         self.stored = objective.samples <= point.piece  # so that H is all of the Jacobian

@@ -53,7 +53,7 @@ class Triangle:
         """Bring all the entries up to date, and return them."""
         self.times(self.zero.copy())
         _mirror(self.entries, self.factor)
-        self.factor = 1.0
+        self.factor = np.float64(1)
         return self.entries
 
 

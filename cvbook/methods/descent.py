@@ -33,6 +33,8 @@ class Curvature(ABC):
     """An estimate G of the inverse Hessian, which starts as a multiple of the identity."""
 
     learnt = False  # whether G has taken in a step, so that a reset would change it
+    stale = False  # whether it should be started afresh, though it has not failed
+    lifetime = math.inf  # the updates for which it can go on with units that were measured once
     evaluations = 0  # those that the last update made
 
     @abstractmethod
@@ -47,7 +49,7 @@ class InUnits(Curvature):
     """Another estimate, which sees each real unknown divided by its unit."""
 
     def __init__(self, inner: Curvature, units: Array, w: Array) -> None:
-        self.inner, self.units, self.unknowns = inner, units, len(w)
+        self.inner, self.units, self.unknowns, self.age = inner, units, len(w), 0
 
     def update(self, move: Move) -> Array:
         (s, u, gradient, step, hessian_times), units = move, self.units
@@ -55,7 +57,8 @@ class InUnits(Curvature):
         direction = self.inner.update(
             Move(*scaled, lambda v: times(hessian_times(times(v, units)), units))
         )
-        self.learnt, self.evaluations = True, self.inner.evaluations
+        self.learnt, self.evaluations, self.age = True, self.inner.evaluations, self.age + 1
+        self.stale = self.age >= self.inner.lifetime
         return times(direction, units)
 
     def matrix(self) -> Array:
@@ -134,9 +137,10 @@ class LineSearchMethod(Method):
             yield State(point.w, point.loss, 0, evaluations, trials, reset, G.matrix)
 
             reset = None
-            if old.loss - point.loss <= self.negligible(start.loss, point.loss):
-                if not informed:
-                    return Status.CONVERGED
+            stalled = old.loss - point.loss <= self.negligible(start.loss, point.loss)
+            if stalled and not informed:
+                return Status.CONVERGED
+            if stalled or G.stale:
                 direction, reset = None, "stalled"
 
 

@@ -173,7 +173,7 @@ class Epoch:
         """Weight decay is one more measurement an epoch, which says that w is zero."""
         if self.objective.weight_decay:
             P.add_identity(self.form.shares[0] * self.method.process_noise)
-            variance = np.asarray(diagonal(self.R).real.mean(axis=-1) / self.point.ridge)
+            variance = np.asarray(diagonal(self.R).real.mean(axis=-1) / self.objective.ridge)
             variances = (variance[..., None] * np.ones(part.shape[-1]) for _, part in P.parts())
             self.pull(P, np.zeros((self.prior.size, 1)), variances, self.c)
 
@@ -221,7 +221,7 @@ class Epoch:
                 point = prior.objective.at(unstacked(w))
                 return finished(Epoch(method, prior, point, number, losses).frozen())
 
-        return Lazy(compute)
+        return prior.objective.deferred(compute)
 
 
 def unstacked(w: Array) -> Array:

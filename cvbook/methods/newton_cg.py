@@ -39,6 +39,8 @@ def to_edge(d: Array, direction: Array, radius: float) -> Array:
 class TrustRegion(Curvature):
     """No estimate is kept: only the radius within which Newton's model has lately held."""
 
+    lifetime = 25  # it cannot learn that the units have changed, and loses nothing by a reset
+
     def __init__(self, products: int) -> None:
         self.products, self.radius, self.steepest = products, 0.0, 0.0
 

@@ -10,6 +10,7 @@ from cvbook.kernels import stacks
 from cvbook.kernels.covariance import as_covariance
 from cvbook.kernels.forms import Blocks, Dense, Information, OneRow
 from cvbook.optimize.fitting import ModelLoss
+from cvbook.wirtinger import jacobian_to_r
 
 if TYPE_CHECKING:
     from cvbook.methods.filters import Filter
@@ -50,6 +51,8 @@ class Prior:
         shape, form = np.shape(variance), self.objective.form
         if shape in ((), (self.weights,)):
             return np.resize(variance, self.size) * form.shares[0]
+        if form.weights and shape == (self.weights,) * 2 and isinstance(variance, np.ndarray):
+            return jacobian_to_r(variance, 0 * variance) / 2  # a circular covariance
         if shape != (self.size, self.size) or getattr(variance, "dtype", float) > self.dtype:
             raise ValueError(
                 f"{name} must be a number, {self.weights} of them, "
@@ -90,6 +93,8 @@ class Prior:
     def divided(self, variance: Any, P: Any) -> Any:
         """Return the share of a variance that belongs to each of P's parts."""
         if isinstance(variance, Blocks) and isinstance(P, Blocks):
+            if [a.shape for a in variance.places] != [a.shape for a in P.places]:
+                raise ValueError("the blocks of p0 or prior belong to a model with other units")
             return iter(variance)
         variance = np.asarray(variance)
         if variance.ndim == 1:

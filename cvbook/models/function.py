@@ -63,8 +63,10 @@ class Residuals(SuppliedLoss):
     def __init__(self, residual: Supplied, jacobian: Supplied | None, z0: Array) -> None:
         model = _Residual(residual, jacobian, z0)
         with np.errstate(all="ignore"):
-            zeros = np.zeros(model.predict(z0, None).shape)
-        super().__init__(model, z0.flatten(), [0], zeros)
+            first = model.predict(z0, None)
+        if 0 < abs(first).max(initial=0) < np.sqrt(np.finfo(float).tiny):
+            raise ValueError("the residuals are too small to square in float64; scale them up")
+        super().__init__(model, z0.flatten(), [0], np.zeros(first.shape))
 
     def predict(self, w: Array, x: Array) -> Array:
         return self.model.predict(w, x)

@@ -60,8 +60,8 @@ class Model(ABC):
         It spares the gradient methods the Jacobian. Where f or w is real, read ∂E/∂f or ∂E/∂w.
         """
         w = self.as_weights(w)
-        objective = self.objective(self, w, x, np.zeros(np.shape(by_output)))
-        return objective.forward(w, objective.x).gradient(np.asarray(by_output, objective.dtype))
+        objective = self.objective(self, w, x, by_output)
+        return objective.forward(w, objective.x).gradient(objective.y)
 
     def loss(
         self,

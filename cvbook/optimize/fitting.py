@@ -13,7 +13,7 @@ from cvbook.checks import EPSILON, Array, as_finite, check_number
 from cvbook.kernels import stacks
 from cvbook.losses import Loss, Shares, SquaredError, squared
 from cvbook.optimize.objective import Objective, Point
-from cvbook.optimize.result import Status
+from cvbook.optimize.result import Deferred, Lazy, Status
 from cvbook.optimize.slips import check_function
 from cvbook.wirtinger import from_r, to_r
 
@@ -105,7 +105,8 @@ class ModelLoss(Objective):
         self.outputs, self.dtype, holomorphic = self.survey(w)
         self.y = loss.targets(y, self.outputs, float if loss.real_parts else self.dtype).copy("F")
         if len(self.x) != len(self.y):
-            raise ValueError(f"x has {len(self.x)} samples but y has {len(self.y)}")
+            each = f", for the model's {self.outputs} outputs" * (self.outputs > 1)
+            raise ValueError(f"x has {len(self.x)} samples but y has {len(self.y)}{each}")
         self.counts, self.count = None, float(len(self.y))
         if sample_weight is not None:
             counts = as_sample_weights(sample_weight, len(self.y))
@@ -114,12 +115,13 @@ class ModelLoss(Objective):
             self.count = float(counts.sum())
         self.shares: Shares = (1.0 if self.counts is None else self.counts) / self.count
         self.samples, self.true_zero = len(self.y), loss.nonnegative
+        self.ridge, self.squares = weight_decay * self.count, type(loss) is SquaredError
 
         complex_errors = self.dtype is complex and not loss.real_parts
         linear = holomorphic and (w.dtype == complex) == complex_errors
         self.form = Form(w.dtype == complex and not linear, complex_errors and not linear)
         self.rows = self.outputs * (2 if self.form.errors else 1)  # of H, for each sample
-        self.holomorphic = linear and type(loss) is SquaredError and not self.supplied
+        self.holomorphic = linear and self.squares and not self.supplied
         self.noise = loss.noise and loss.noise * (2 if complex_errors and linear else 1)  # of a row
 
     @abstractmethod
@@ -137,8 +139,16 @@ class ModelLoss(Objective):
         """Return the outputs as the loss is given them."""
         return forward.output.real if self.measure.real_parts else forward.output
 
-    def forget_steps(self) -> None:
-        """Make the next finite differences search for their steps afresh."""
+    def at_its_surest(self, w: Array) -> ModelLoss:
+        """Return this objective, with the most trustworthy Jacobian that it can have at w."""
+        return self
+
+    def deferred(self, compute: Deferred) -> Deferred:
+        """Put off some work, unless it calls the caller's model, which may not stay the same."""
+        lazy = Lazy(compute)
+        if self.supplied:
+            lazy()
+        return lazy
 
     def blur(self) -> float | None:
         """Return the relative error of the last Jacobian, or None if it was exact."""
@@ -154,10 +164,11 @@ class ModelLoss(Objective):
 
 def as_sample_weights(given: ArrayLike, samples: int) -> Array:
     """Return a column with one weight a sample."""
-    counts = as_finite(given, "sample_weight").reshape(-1, 1)
-    if len(counts) != samples or counts.dtype == complex or counts.min() < 0 or not counts.any():
+    counts = np.atleast_1d(as_finite(given, "sample_weight"))
+    sized = len(counts) == counts.size == samples
+    if not sized or counts.dtype == complex or counts.min() < 0 or not counts.any():
         raise ValueError(f"sample_weight must hold {samples} numbers ≥ 0, not all of them zero")
-    return counts
+    return counts.reshape(-1, 1)
 
 
 class NetworkLoss(ModelLoss):
@@ -173,10 +184,10 @@ class NetworkLoss(ModelLoss):
 
     @cached_property
     def solved(self) -> float:  # type: ignore[override]
-        if isinstance(self.measure, SquaredError):
-            return EPSILON * float(self.y.var(axis=0).min())
-        spread = self.measure.average(0 * self.y + self.y.mean(axis=0), self.y, self.shares).value
-        return EPSILON * spread / self.outputs if self.true_zero else -np.inf
+        if self.squares:
+            centred = self.y - np.sum(self.y * self.shares, axis=0)
+            return EPSILON * float(np.sum(squared(centred) * self.shares, axis=0).min())
+        return EPSILON if self.noise and self.true_zero else -np.inf  # a probability of 1
 
     def losses(self, stack: Array) -> Array:
         return np.hstack([point.loss for point in self._in_groups(stack)])
@@ -206,20 +217,14 @@ class ModelPoint(Point):
         self.objective, self.w = objective, w
         self.forward = objective.forward(w, objective.x)
         self.f = objective.felt(self.forward)
-        loss, self.terms, self.slope = objective.measure.average(
-            self.f, objective.y, objective.shares
-        )
-        if objective.weight_decay:
-            loss = loss + objective.weight_decay * squared(w).sum(axis=-1)
+        penalty = objective.weight_decay and objective.weight_decay * squared(w).sum(axis=-1)
+        average = objective.measure.average(self.f, objective.y, objective.shares, penalty)
+        loss, self.terms, self.slope = average
         self.loss = float(loss) if w.ndim == 1 else loss
 
     @property
     def unit(self) -> Any:
         return self.slope / self.objective.count
-
-    @property
-    def ridge(self) -> Any:
-        return self.objective.weight_decay / self.unit
 
     @property
     def piece(self) -> int:
@@ -235,11 +240,11 @@ class ModelPoint(Point):
 
     def gradient(self) -> Array:
         gradient, decay = self.forward.gradient(self.by_output()), self.objective.weight_decay
-        return gradient + 2 * decay * self.w if decay else gradient
+        return gradient + 2 * decay * np.expand_dims(self.slope, -1) * self.w if decay else gradient
 
     def hessian_times(self, v: Array) -> Array:
         objective = self.objective
-        if type(self.terms) is SquaredError and objective.counts is None:
+        if objective.squares and objective.counts is None:
             with suppress(NotImplementedError):
                 exact = self.forward.hessian_times(self.f - objective.y, v)
                 return 2 * objective.shares * exact + 2 * objective.weight_decay * v
@@ -269,8 +274,9 @@ class ModelPoint(Point):
         return (self.linearize(slice(first, first + size)) for first in firsts)
 
     def as_squares(self, f: Array, samples: slice) -> tuple[Array | None, Array]:
-        """As the loss's ``as_squares``, with the sample weights."""
-        root, residual = self.terms.as_squares(f, self.objective.y[samples])
+        """As the loss's ``as_squares``, with the sample weights. None stands for r = 1."""
+        y = self.objective.y[samples]
+        root, residual = (None, y - f) if self.objective.squares else self.terms.as_squares(f, y)
         if self.objective.counts is None:
             return root, residual
         counted = np.sqrt(self.objective.counts[samples]) * np.ones(f.shape[-1])

@@ -87,6 +87,11 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
     result = ledger.result(method.gives_errors)
     if Status.INTERRUPTED in result.status.tolist():
         warn_interrupted()
+    # Wrong derivatives explain a failure. In a filter they spoil a success too, through P.
+    suspect = result.status[0] in UNEXPLAINED or (method.by_pass and result.success[0])
+    with np.errstate(all="ignore"):
+        if objective.supplied and max_iter and suspect and (fault := objective.fault(starts[0])):
+            result.status[0], result.success[0] = fault, False
     return result
 
 
@@ -103,9 +108,5 @@ def run_one(method: Method, objective: Objective, start: Array, options: Options
         return options.callback(replace(state, w=w, loss=loss))
 
     fit = run(method, objective, start.flatten()[None], replace(options, callback=watch))[0]
-    if objective.supplied and fit.status in UNEXPLAINED:
-        with np.errstate(all="ignore"):
-            fault = objective.fault(start.ravel())
-        fit = replace(fit, status=fault or fit.status)
     path = None if fit.path is None else fit.path.reshape(-1, *start.shape)
     return replace(fit, w=fit.w.reshape(start.shape)[()], path=path)

@@ -183,18 +183,26 @@ class Result:
         """For each weight, whether some change of it, alone or with others, has no effect."""
         return None if self.standard_errors is None else np.isinf(self.standard_errors)
 
-    def __getitem__(self, start: int) -> Result:
+    def __getitem__(self, start: Any) -> Result:
         if np.ndim(self.loss) == 0:
             raise TypeError("this is the result of one run; read its fields, such as .w")
+        if not isinstance(start, int | np.integer):  # a slice, a mask or a list
+            return self._some(np.arange(len(self.w))[start])
         row: dict[str, Any] = {}
         for name in COLUMNS:
             column = getattr(self, name)
             value = None if column is None else column[start]
             row[name] = value.item() if isinstance(value, np.generic) else value
-        find_P = self.find_P and Lazy(lambda: self.P[start])
-        if self.find_P and isinstance(start, int | np.integer):
-            find_P = self.find_P.one(start % len(self.w))
+        find_P = self.find_P and self.find_P.one(start % len(self.w))
         return Result(**row, find_P=find_P, gives_errors=self.gives_errors)
+
+    def _some(self, starts: Array) -> Result:
+        def take(column: Any) -> Any:
+            return column[starts] if isinstance(column, np.ndarray) else [column[k] for k in starts]
+
+        columns = {n: take(c) for n in COLUMNS if (c := getattr(self, n)) is not None}
+        find_P = self.find_P and Gathered([(Lazy(lambda: take(self.P)), np.arange(len(starts)))])
+        return Result(**columns, find_P=find_P, gives_errors=self.gives_errors)
 
 
 COLUMNS = [entry.name for entry in fields(Result)][:-2]

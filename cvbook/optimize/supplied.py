@@ -3,6 +3,7 @@
 Nothing of theirs is taken on trust, and none of it shares an array with the methods.
 """
 
+import copy
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -172,8 +173,12 @@ class SuppliedLoss(_Supplied, ModelLoss):
         pair = [part.reshape(len(x), -1, len(w)).swapaxes(0, 1).reshape(shape) for part in pair]
         return pair[0].copy(), pair[1].copy() if self.paired else np.zeros(shape)
 
-    def forget_steps(self) -> None:
-        self.of_value = Differences()
+    def at_its_surest(self, w: Array) -> ModelLoss:
+        # A rough Jacobian may lead to the minimum, but it gives the wrong standard errors.
+        surest = copy.copy(self)
+        surest.has_jacobian = self.has_jacobian and not self.jacobian_fault(w)
+        surest.of_value = Differences()
+        return surest
 
     def blur(self) -> float | None:
         blurs = [blur for _, blur in self.of_value.known.values() if blur < USABLE]
@@ -188,13 +193,14 @@ class SuppliedLoss(_Supplied, ModelLoss):
     def loss(self, w: Array) -> float:
         return self.at(w).loss
 
-    def fault(self, w: Array) -> Status | None:
+    def jacobian_fault(self, w: Array) -> Status | None:
         tested = partial(self.value, x=self.tested), partial(self.derivatives, x=self.tested)
-        return (
-            (self.compare(*tested, w).status if self.has_jacobian else None)
-            or super().fault(w)
-            or (self.check(w).status if self.has_backward else None)
-        )
+        return self.compare(*tested, w).status if self.has_jacobian else None
+
+    def fault(self, w: Array) -> Status | None:
+        if fault := self.jacobian_fault(w) or super().fault(w):
+            return fault
+        return self.check(w).status if self.has_backward else None
 
 
 def as_outputs(given: Any, samples: int, subject: str = "model") -> Array:

@@ -339,3 +339,10 @@ def test_the_probes_do_not_grow_with_the_unknowns():
 
     assert cv.minimize(f, np.ones(10**5), lambda x: 2 * x, cv.LBFGS(memory=3)).success
     assert len(calls) < 500
+
+
+@pytest.mark.parametrize("method", [cv.BFGS(), cv.ConjugateGradient(), cv.NewtonCG()], ids=repr)
+def test_units_that_change_on_the_way(method):
+    fit = cv.minimize(lambda p: np.sum(p * np.log(p)), [1e-9, 50], method=method, max_iter=200)
+    assert fit.success
+    assert_allclose(fit.w, 1 / np.e, 1e-6)

@@ -73,10 +73,16 @@ def test_published_steepest_descent_is_the_papers_algorithm():
     assert_allclose(to_r(cv.train(NET, X, Y, cv.SteepestDescent.published(), max_iter=20).w), r)
 
 
-def test_default_bfgs_stays_positive_definite_and_meets_the_secant_condition():
+def test_scaled_bfgs_stays_positive_definite_and_meets_the_secant_condition():
     seen = []
     fit = cv.train(
-        NET, X, Y, max_iter=60, record=True, callback=lambda s: seen.append(s.inverse_hessian())
+        NET,
+        X,
+        Y,
+        cv.BFGS(hermitian=False),
+        max_iter=60,
+        record=True,
+        callback=lambda s: seen.append(s.inverse_hessian()),
     )
     assert min(np.linalg.eigvalsh(G)[0] for G in seen) > 0
     old, new = to_r(fit.path[-2:])
@@ -204,3 +210,19 @@ def test_a_readers_method_gets_the_stopping_rules():
     assert_allclose(net.loss(patient.path, X, Y), patient.history)
     assert cv.train_many(net, X, Y, Plain()).success.all()
     assert not cv.minimize(lambda x: 1 + np.cos(x), 0.0, method=Plain(resume=False)).success
+
+
+@pytest.mark.parametrize(
+    ("net", "loss", "hermitian"),
+    [
+        (NET, cv.SquaredError(), True),
+        (NET, cv.StudentT(), False),
+        (cv.MLP((2, 5, 1), hidden=cv.SplitTanh()), cv.SquaredError(), False),
+    ],
+)
+def test_the_default_matrix_is_hermitian_only_for_holomorphic_squares(net, loss, hermitian):
+    default, chosen, other = (
+        cv.train(net, X, Y, cv.BFGS(hermitian=choice), loss=loss, max_iter=5).loss
+        for choice in (None, hermitian, not hermitian)
+    )
+    assert default == chosen != other

@@ -8,8 +8,8 @@ from common import FILTERS
 import cvbook as cv
 
 EPSILON = np.finfo(float).eps
-SOLVERS = [cv.LevenbergMarquardt(), cv.BFGS(), cv.LBFGS()]
-BASELINES = [cv.SteepestDescent(), cv.Momentum(), cv.Adam(0.05)]
+SOLVERS = [cv.LevenbergMarquardt(), cv.BFGS(), cv.LBFGS(), cv.NewtonCG()]
+BASELINES = [cv.ConjugateGradient(), cv.SteepestDescent(), cv.Momentum(), cv.Adam(0.05)]
 PUBLISHED = [cv.BFGS.published(), cv.SteepestDescent.published()]
 
 

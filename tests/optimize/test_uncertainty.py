@@ -126,3 +126,65 @@ def test_only_a_covariance_gives_errors():
     for method in (cv.HInfinity(), cv.BFGS()):
         fit = cv.train(*problem, method, max_iter=1)
         assert fit.standard_errors is None and fit.undetermined is None
+
+
+class PseudoHuber(cv.Loss):
+    def value(self, f, y):
+        return 2 * np.sqrt(1 + abs(f - y) ** 2)
+
+    def gradient(self, f, y):
+        return 2 * self.weight(f, y) * (f - y)
+
+    def weight(self, f, y):
+        return 1 / np.sqrt(1 + abs(f - y) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "loss", "weights"),
+    [
+        (float, cv.StudentT(), np.exp(2 * X[:, 1].real.clip(-1, 1))),
+        (float, cv.StudentT(scale=0.2), None),
+        (complex, cv.StudentT(), None),
+        (float, PseudoHuber(), None),
+    ],
+)
+def test_robust_errors_are_the_scatter_whatever_the_loss_assumes(dtype, loss, weights):
+    net, x, fits = cv.MLP((1, 1), dtype=dtype), X[:, 0].real, []
+    for seed in range(100):
+        y = 2 * x + 0.5 * normal(seed + 1, 100, dtype=float) + 1e4 * (np.arange(100) == seed)
+        fits.append(cv.train(net, x, y, LM, [0, 2], loss=loss, sample_weight=weights, max_iter=15))
+    scatter = np.std([fit.w for fit in fits], axis=0)
+    assert_allclose(np.median([fit.standard_errors for fit in fits], axis=0), scatter, 0.2)
+
+
+def test_a_rough_jacobian_does_not_spoil_the_errors():
+    fit = cv.least_squares(lambda p: p - Y, 0.0, lambda p: 2 * np.ones(40))
+    assert_allclose(fit.standard_errors, Y.std(ddof=1) / 40**0.5)
+
+
+def test_a_filters_errors_are_those_of_the_function_as_it_was():
+    gain = [1]
+    fit = cv.train(cv.FunctionModel(lambda w, x: gain[0] * w * x), T, Y, cv.EKF(), [0])
+    gain[0] = 100
+    assert_allclose(fit.standard_errors, (1 + T @ T / 0.1) ** -0.5)
+
+
+def test_a_filter_goes_on_from_a_fits_covariance():
+    line, x, y = cv.FunctionModel(lambda w, x: w[0] + w[1] * x), X[:, 0], X[:, 1]
+    first = cv.train(line, x[:50], y[:50], LM, [0j, 0])
+    method = cv.EKF(first.P, noise=50 * first.loss / 48)
+    second = cv.train(line, x[50:], y[50:], method, first.w, max_iter=1)
+    assert_allclose(second.w, np.polyfit(x, y, 1)[::-1], 1e-5)
+
+
+@pytest.mark.parametrize("method", [LM, cv.EKF()], ids=repr)
+@pytest.mark.parametrize("some", [slice(1, 4), [1, 2, 3], np.arange(10) % 4 > 0])
+def test_some_of_the_starts(method, some):
+    fits = cv.train_many(cv.MLP((1, 1), dtype=float), T, Y, method, max_iter=2)
+    assert_array_equal(fits[some][1].P, fits[2].P)
+    assert_array_equal(fits[some].standard_errors, fits.standard_errors[some])
+
+
+def test_residuals_whose_squares_underflow_are_refused():
+    with pytest.raises(ValueError, match="too small"):
+        cv.least_squares(lambda p: 1e-200 * (p - Y), 0.0)
