@@ -38,8 +38,10 @@ METHODS = {
 ACTIVATIONS = [cv.ShiftedSigmoid, cv.Tanh, cv.SplitTanh, cv.AmplitudePhase, cv.ModReLU, cv.Cardioid]
 
 
-def seconds(work):
+def seconds(work, warm_up=True):
     """Return the median of five runs, or of fewer once they have taken a second."""
+    if warm_up:
+        work()
     times = []
     while len(times) < 5 and sum(times) < 1:
         began = time.perf_counter()
@@ -144,7 +146,8 @@ def main():
         env = os.environ | {"NUMBA_CACHE_DIR": empty, "CVBOOK_PROGRESS": "0"}
         for name, code in [("Import", "import cvbook"), ("First fit", fit), ("Second fit", fit)]:
             taken = seconds(
-                partial(subprocess.run, [sys.executable, "-c", code], env=env, check=True)
+                partial(subprocess.run, [sys.executable, "-c", code], env=env, check=True),
+                warm_up=False,
             )
             print(f"{name}, in a new process: {taken:.2g} s")
 

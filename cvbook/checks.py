@@ -21,6 +21,8 @@ DENSE_LIMIT = 20_000
 
 def as_inexact(values: ArrayLike, name: str = "the argument") -> Array:
     """Return the values as float64, or as complex128 if any is complex."""
+    if type(values) is np.ndarray and values.dtype.char in "dD" and values.dtype.isnative:
+        return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; drop or fill them")
     try:

@@ -124,7 +124,8 @@ class EKF(Filter):
             this share.
         forgetting: The share of its belief that the filter keeps at each sample, so that it
             remembers about 1 / (1 − forgetting) of them. The rest returns to the prior, so P
-            stays bounded where the data say nothing.
+            stays bounded where the data say nothing. That is done in lumps, at least one an
+            epoch, and each costs as much as one sample for every weight.
         prior: The weights and the variance to return to: by default ``w0`` and ``p0``. When you
             go on from a result, pass the first run's here, or it will never be forgotten.
         decoupled: Keep one block of P for each unit. Time and memory then grow with the weights

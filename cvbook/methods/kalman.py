@@ -13,7 +13,7 @@ from cvbook.checks import Array, as_finite, check_dense, check_number, count_rea
 from cvbook.kernels.covariance import as_covariance, make_hermitian
 from cvbook.kernels.factors import inverse, inverse_root, solve_lower
 from cvbook.kernels.forms import Covariance, Dense, Information
-from cvbook.kernels.stacks import adjoint, diagonal, product
+from cvbook.kernels.stacks import adjoint, product
 
 CANCELLATION = 1e4  # when H P Hᴴ exceeds the noise by this much, P loses digits
 
@@ -36,7 +36,8 @@ def cancels(S: Array, R: Array, c: float) -> bool:
     """Say whether an update leaves only a sliver of P in some direction."""
     if S.size == 1:
         return c * S.item().real > CANCELLATION * R.item().real
-    return bool((c * diagonal(S).real > CANCELLATION * diagonal(R).real).any())
+    variances, noise = S.diagonal(0, -2, -1).real, R.diagonal(0, -2, -1).real
+    return bool((c / CANCELLATION * variances > noise).any())
 
 
 def joseph(P: Covariance, H: Array, K: Array, R: Array) -> None:

@@ -50,7 +50,10 @@ class Prior:
         """Return a variance for each unknown, or a matrix as it is."""
         shape, form = np.shape(variance), self.objective.form
         if shape in ((), (self.weights,)):
-            return np.resize(variance, self.size) * form.shares[0]
+            return (
+                np.full((self.size // self.weights, self.weights), variance).ravel()
+                * form.shares[0]
+            )
         if form.weights and shape == (self.weights,) * 2 and isinstance(variance, np.ndarray):
             return jacobian_to_r(variance, 0 * variance) / 2  # a circular covariance
         if shape != (self.size, self.size) or getattr(variance, "dtype", float) > self.dtype:

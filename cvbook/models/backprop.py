@@ -14,6 +14,8 @@ from cvbook.kernels.stacks import adjoint, flatten, gram, outer_rows, product
 from cvbook.models.activations import Activation, First, Linear
 from cvbook.optimize.fitting import Pass
 
+Rate = tuple[Array, Array, Array | None]
+
 
 def with_ones(a: Array, one: float = 1.0) -> Array:
     """Put on top the constant input, whose weight is the bias."""
@@ -120,7 +122,7 @@ class Backprop(Pass):
 
     def rates(
         self, error: Array, pushes: list[Array], changes: list[Array] | None = None
-    ) -> list[tuple[Array, Array, Array | None]]:
+    ) -> list[Rate]:
         """Differentiate both passes, for E = ½ Σ |error|². This is Pearlmutter's technique.
 
         Each matrix's sums are pushed at a given rate, and the matrices may change too. Return,
@@ -137,25 +139,28 @@ class Backprop(Pass):
             d_inputs.append(with_ones(d_value, 0.0) if layer else None)
             dh = pushes[layer] + self.matrices[layer][:, 1:] @ d_value if layer else pushes[0]
             d_sums.append(dh)
-            d_value = slopes[layer][0] * dh
+            d_value = dh if type(self.activations[layer]) is Linear else slopes[layer][0] * dh
             if not self.activations[layer].holomorphic:
                 d_value = d_value + slopes[layer][1] * dh.conj()
 
         # The product rule, applied to each line of backpropagation.
         delta, d_delta = error.conj(), (d_value + pushes[-1] if self.bypass else d_value).conj()
-        rates: list[tuple[Array, Array, Array | None]] = [(delta, d_delta, None)] * self.bypass
+        rates: list[Rate] = [(delta, d_delta, None)] * self.bypass
         for layer in reversed(range(depth)):
             activation, h, g = stages[layer]
             if type(activation) is not Linear:
                 hh, mixed, cc = activation.second(h, g)
                 d_delta = pull_back(activation, slopes[layer], d_delta)
-                d_delta += (delta * hh + np.conj(delta * cc)) * d_sums[layer]
+                d_delta += delta * hh * d_sums[layer]
                 if not activation.holomorphic:
+                    d_delta += np.conj(delta * cc) * d_sums[layer]
                     d_delta += 2 * np.real(delta * mixed) * d_sums[layer].conj()
                 delta = pull_back(activation, slopes[layer], delta)
             rates.insert(0, (delta, d_delta, d_inputs[layer]))
             if layer:
                 W = self.matrices[layer][:, 1:].T
-                d_delta = W @ d_delta + (changes[layer][:, 1:].T @ delta if changes else 0)
-                delta = W @ delta
+                d_delta = product(W, d_delta)
+                if changes:
+                    d_delta += changes[layer][:, 1:].T @ delta
+                delta = product(W, delta)
         return rates

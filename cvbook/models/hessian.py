@@ -2,16 +2,17 @@
 
 A weight acts only through its unit's sum, which it pushes at the rate of its input. So it is
 enough to push each sum once, for all the samples together, and to weigh the samples afterwards.
+A complex sum is pushed in two *ways*, along 1 and along i.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from cvbook.checks import Array
 from cvbook.models.activations import Activation
-from cvbook.models.backprop import Backprop
+from cvbook.models.backprop import Backprop, Rate
 
 SAMPLES = 512
 ENTRIES = 2**17  # of the largest array, for the units that are pushed together
@@ -19,9 +20,9 @@ ENTRIES = 2**17  # of the largest array, for the units that are pushed together
 
 def hessian(matrices: list[Array], activations: Sequence[Activation], x: Array, y: Array) -> Array:
     """Return it in the r form if the weights are complex. Samples are columns."""
-    ways = np.array([1, 1j] if x.dtype == complex else [1.0])  # in which a sum can be pushed
-    units = np.cumsum([0] + [len(W) for W in matrices])
-    weights = np.cumsum([0] + [W.size for W in matrices])
+    ways = np.array([1, 1j] if x.dtype == complex else [1.0])[:, None, None]
+    units = [0, *accumulate(map(len, matrices))]
+    weights = [0, *accumulate(W.size for W in matrices)]
     upper = np.zeros((len(ways), weights[-1], len(ways), weights[-1]))
     widest = max(map(len, matrices)) * max(W.shape[1] for W in matrices)
     together = max(1, ENTRIES // (len(ways) * widest * min(x.shape[1], SAMPLES)))
@@ -31,43 +32,37 @@ def hessian(matrices: list[Array], activations: Sequence[Activation], x: Array, 
         error = forward.output.T - y[:, samples]
         for first in range(0, units[-1], together):
             pushed = np.eye(min(together, units[-1] - first), units[-1], first)
-            pushes = pushed[:, None, :, None] * ways[:, None, None] * np.ones(error.shape[1])
+            pushes = (pushed[:, None, :, None] * ways).repeat(error.shape[1], axis=-1)
             rates = forward.rates(error, [pushes[:, :, a:b] for a, b in pairwise(units)])
             for layer, a in enumerate(forward.inputs):
                 own = slice(max(units[layer] - first, 0), max(units[layer + 1] - first, 0))
-                if not len(pushed[own]):
-                    continue
-                top = weights[layer] + max(first - units[layer], 0) * len(a)
-                for later in range(layer, len(matrices)):
-                    delta, d_delta, d_a = rates[later]
-                    d_a = None if d_a is None or later == layer else d_a[own]
-                    block = weigh(a, forward.inputs[later], delta, d_delta[own], d_a)
-                    block *= 1 if later == layer else 2
-                    place = upper[
-                        :, top : top + block.shape[1], :, weights[later] : weights[later + 1]
-                    ]
-                    place[:, :, 0] += block.real
-                    if len(ways) == 2:
-                        place[:, :, 1] -= block.imag
-    upper = upper.reshape(len(ways) * weights[-1], -1)
+                if len(pushed[own]):
+                    rows = weigh(ways * a, forward.inputs[layer:], rates[layer:], own)
+                    top = weights[layer] + max(first - units[layer], 0) * len(a)
+                    for way, part in enumerate([rows.real, rows.imag][: len(ways)]):
+                        upper[:, top : top + rows.shape[1], way, weights[layer] :] += part
     upper /= x.shape[1]
-    return upper + upper.T
+    square = upper.reshape(len(ways) * weights[-1], -1)
+    return square + square.T
 
 
-def weigh(a: Array, b: Array, delta: Array, d_delta: Array, d_b: Array | None) -> Array:
-    """Return the rate of a layer's δ bᵀ as each weight on the inputs a moves in each way.
+def weigh(moves: Array, inputs: list[Array], rates: list[Rate], own: slice) -> Array:
+    """Return the gradient's rate as each weight of some units moves: (ways, weights, weights).
 
-    The given rates are (units, ways, ..., samples), and the result (ways, weights, weights).
+    ``moves`` is (ways, inputs, samples): how far each weight pushes its sum. Only the units' own
+    layer and the later ones are given, and the later count twice, for their mirror images.
     """
-    units, ways, samples = len(d_delta), d_delta.shape[1], a.shape[1]
-    # How far a weight's move pushes its sum in each way: (ways of the sum, moves, samples).
-    turned = np.vstack([a, 1j * a]) if ways == 2 else a
-    push = np.stack([turned.real, turned.imag]) if ways == 2 else a[None]
-    left = d_delta[:, 0, None] * push[0, :, None]
-    if ways == 2:
-        left += d_delta[:, 1, None] * push[1, :, None]
-    block = (left.reshape(-1, samples) @ b.T).reshape(units, -1, len(b))
-    for way in range(ways if d_b is not None else 0):
-        assert d_b is not None
-        block += (push[way, :, None] * delta).reshape(-1, samples) @ d_b[:, way].mT
-    return block.reshape(units, ways, len(a), -1).swapaxes(0, 1).reshape(ways, units * len(a), -1)
+    ways, fan_in, samples = moves.shape
+    flat = moves.reshape(-1, 1, samples)
+    pushes, blocks = [flat.real, flat.imag][:ways], []
+    for later, (b, (delta, d_delta, d_b)) in enumerate(zip(inputs, rates, strict=True)):
+        left = d_delta[own, 0, None] * pushes[0]
+        if ways == 2:
+            left += d_delta[own, 1, None] * pushes[1]
+        block = left.reshape(-1, samples).dot(b.T).reshape(len(left), -1, len(b))
+        if later and d_b is not None:
+            for way, push in enumerate(pushes):
+                block += (push * delta).reshape(-1, samples) @ d_b[own, way].mT
+        blocks.append((2 * block if later else block).reshape(len(left), ways, fan_in, -1))
+    rows = np.concatenate(blocks, axis=-1).conj().swapaxes(0, 1)
+    return rows.reshape(ways, -1, rows.shape[-1])

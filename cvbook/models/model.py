@@ -108,7 +108,8 @@ class Model(ABC):
 
     def as_weights(self, w: ArrayLike, name: str = "w", many: bool = False) -> Array:
         """Check a weight vector, or if ``many`` perhaps a stack of them, and return a copy."""
-        w = np.atleast_1d(as_finite(w, name, self.dtype and as_dtype(self.dtype)))
+        w = as_finite(w, name, self.dtype and as_dtype(self.dtype))
+        w = w if w.ndim else w[None]
         if w.ndim > 1 + (many or self.stacks) or self.n_weights not in (None, w.shape[-1]):
             wanted = f"hold {self.n_weights} weights" if self.n_weights else "be a vector"
             raise ValueError(f"{name} must {wanted}, not shape {w.shape}")
@@ -121,6 +122,8 @@ class Model(ABC):
 
 def as_dtype(dtype: DTypeLike) -> type:
     """Return ``float`` or ``complex``."""
+    if dtype is float or dtype is complex:
+        return dtype
     if np.dtype(dtype).kind not in "fc":
         raise TypeError(f"dtype must be complex or float, not {dtype}")
     return float if np.dtype(dtype).kind == "f" else complex

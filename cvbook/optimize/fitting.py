@@ -116,10 +116,14 @@ class ModelLoss(Objective):
         self.shares: Shares = (1.0 if self.counts is None else self.counts) / self.count
         self.samples, self.true_zero = len(self.y), loss.nonnegative
         self.ridge, self.squares = weight_decay * self.count, type(loss) is SquaredError
+        self.plain = self.squares and self.counts is None
 
-        complex_errors = self.dtype is complex and not loss.real_parts
-        linear = holomorphic and (w.dtype == complex) == complex_errors
-        self.form = Form(w.dtype == complex and not linear, complex_errors and not linear)
+        complex_w, complex_errors = (
+            w.dtype.kind == "c",
+            self.dtype is complex and not loss.real_parts,
+        )
+        linear = holomorphic and complex_w == complex_errors
+        self.form = Form(complex_w and not linear, complex_errors and not linear)
         self.rows = self.outputs * (2 if self.form.errors else 1)  # of H, for each sample
         self.holomorphic = linear and self.squares and not self.supplied
         self.noise = loss.noise and loss.noise * (2 if complex_errors and linear else 1)  # of a row
@@ -212,12 +216,18 @@ class ModelPoint(Point):
     """
 
     objective: ModelLoss
+    error: Array | None = None
 
     def __init__(self, objective: ModelLoss, w: Array) -> None:
         self.objective, self.w = objective, w
         self.forward = objective.forward(w, objective.x)
         self.f = objective.felt(self.forward)
         penalty = objective.weight_decay and objective.weight_decay * squared(w).sum(axis=-1)
+        if objective.plain and w.ndim == 1:  # the commonest case is worth one call of BLAS
+            self.error = self.f - objective.y
+            flat, self.terms, self.slope = self.error.ravel("K"), objective.measure, 1.0
+            self.loss = float(stacks.dot(flat, flat).real * objective.shares + penalty)
+            return
         average = objective.measure.average(self.f, objective.y, objective.shares, penalty)
         loss, self.terms, self.slope = average
         self.loss = float(loss) if w.ndim == 1 else loss
@@ -234,6 +244,8 @@ class ModelPoint(Point):
 
     def by_output(self) -> Array:
         """Return the gradient of the loss by the outputs."""
+        if self.error is not None:
+            return self.error * (2 * self.objective.shares)
         slope = self.slope[:, None, None] if isinstance(self.slope, np.ndarray) else self.slope
         by_output = self.terms.gradient(self.f, self.objective.y) * (slope * self.objective.shares)
         return by_output.astype(self.objective.dtype, copy=False)
@@ -244,9 +256,9 @@ class ModelPoint(Point):
 
     def hessian_times(self, v: Array) -> Array:
         objective = self.objective
-        if objective.squares and objective.counts is None:
+        if self.error is not None:
             with suppress(NotImplementedError):
-                exact = self.forward.hessian_times(self.f - objective.y, v)
+                exact = self.forward.hessian_times(self.error, v)
                 return 2 * objective.shares * exact + 2 * objective.weight_decay * v
         return super().hessian_times(v)
 
@@ -296,7 +308,7 @@ class ModelPoint(Point):
 
     def kernel(self) -> Array | None:
         """Return the lower triangle of H Hᴴ, if there is a cheaper way than to multiply it out."""
-        if self.as_squares(self.f, slice(None))[0] is not None:
+        if not self.objective.plain:
             return None
         kernel = self.forward.kernel(self.objective.form.errors)
         return kernel.real if kernel is not None and self.objective.form.weights else kernel

@@ -34,9 +34,9 @@ class Ledger:
     def enter(self, state: State) -> Array:
         """Record an iterate, and return its losses."""
         loss = np.array(state.loss, ndmin=1)
-        fell = loss < self.live_loss
-        if np.count_nonzero(fell) < len(loss) and self.losses:
-            self.keep_last(self.live[~fell], if_better=True)  # it may prove to be the best
+        if self.losses and not (len(loss) == 1 and loss[0] < self.live_loss[0]):
+            rose = self.live[~(loss < self.live_loss)]
+            self.keep_last(rose, if_better=True)  # it may prove to be the best
         state.iteration = len(self.losses)
         self.state, self.last_w, self.live_loss = state, state.w.reshape(len(loss), -1), loss
         self.members.append(self.live)
@@ -52,7 +52,7 @@ class Ledger:
         return loss
 
     def keep_last(self, starts: Array, if_better: bool) -> None:
-        rows = np.searchsorted(self.members[-1], starts)
+        rows = self.members[-1].searchsorted(starts)
         if if_better:
             better = self.losses[-1][rows] < self.loss[starts]
             starts, rows = starts[better], rows[better]

@@ -87,12 +87,17 @@ def run(method: Method, objective: Objective, starts: Array, options: Options) -
     result = ledger.result(method.gives_errors)
     if Status.INTERRUPTED in result.status.tolist():
         warn_interrupted()
-    # Wrong derivatives explain a failure. In a filter they spoil a success too, through P.
-    suspect = result.status[0] in UNEXPLAINED or (method.by_pass and result.success[0])
-    with np.errstate(all="ignore"):
-        if objective.supplied and max_iter and suspect and (fault := objective.fault(starts[0])):
-            result.status[0], result.success[0] = fault, False
+    if objective.supplied and max_iter:
+        blame_derivatives(method, objective, starts[0], result)
     return result
+
+
+def blame_derivatives(method: Method, objective: Objective, start: Array, result: Result) -> None:
+    """Wrong derivatives explain a failure. In a filter they spoil a success too, through P."""
+    with np.errstate(all="ignore"):
+        spoilt = method.by_pass and result.success[0] and not objective.vouches(result.w[0])
+        if (spoilt or result.status[0] in UNEXPLAINED) and (fault := objective.fault(start)):
+            result.status[0], result.success[0] = fault, False
 
 
 def run_one(method: Method, objective: Objective, start: Array, options: Options) -> Result:

@@ -53,6 +53,10 @@ class Objective(ABC):
         """Return the loss's finite differences along each real axis, if they are affordable."""
         return None
 
+    def vouches(self, w: Array) -> bool:
+        """Say whether a quick test finds that any Jacobian is right at w."""
+        return True
+
     def fault(self, w: Array) -> Status | None:
         """Return what is wrong with the derivatives at w, if anything is."""
         return None

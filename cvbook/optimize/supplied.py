@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cvbook.checks import FEW_UNKNOWNS, Array, as_inexact, count_reals
+from cvbook.checks import FEW_UNKNOWNS, Array, as_inexact, count_reals, length
 from cvbook.optimize.differences import SHARP, USABLE, Differences, Slope
 from cvbook.optimize.fitting import ModelLoss, ModelPoint, Pass
 from cvbook.optimize.objective import Objective, Point
@@ -133,9 +133,23 @@ class SuppliedLoss(_Supplied, ModelLoss):
             self.paired = w.dtype == complex
             if self.paired and self.has_jacobian:
                 self.paired = isinstance(self.model.jacobian(w.copy(), self.tested.copy()), tuple)
-                if not self.paired:
+                if not (self.paired or self.vouches(w)):
                     self.require_holomorphic(w)
         return self.outputs, self.dtype, not self.paired
+
+    def vouches(self, w: Array) -> bool:
+        # One short move, to which each weight adds as much. A doubt only asks for a closer look.
+        if not self.has_jacobian:
+            return True
+        by_w, by_conjugate = self.derivatives(w, self.tested)
+        sizes = np.linalg.norm(abs(by_w) + abs(by_conjugate), axis=0)
+        d = np.random.default_rng(0).uniform(0.5, 1, count_reals(w)).view(w.dtype)
+        d *= 1e-6 * np.min(magnitudes(abs(w)) * sizes) / sizes
+        if not np.isfinite(d).all():
+            return False
+        claimed = by_w @ d + by_conjugate @ d.conj()
+        change = (self.value(w + d, self.tested) - self.value(w - d, self.tested)) / 2
+        return length(change - claimed) < 1e-4 * length(claimed)
 
     def require_holomorphic(self, w: Array) -> None:
         lines = sections(partial(self.value, x=self.tested), w, magnitudes(w))
@@ -176,7 +190,7 @@ class SuppliedLoss(_Supplied, ModelLoss):
     def at_its_surest(self, w: Array) -> ModelLoss:
         # A rough Jacobian may lead to the minimum, but it gives the wrong standard errors.
         surest = copy.copy(self)
-        surest.has_jacobian = self.has_jacobian and not self.jacobian_fault(w)
+        surest.has_jacobian = self.has_jacobian and (self.vouches(w) or not self.jacobian_fault(w))
         surest.of_value = Differences()
         return surest
 
