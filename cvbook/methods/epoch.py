@@ -137,7 +137,7 @@ class Epoch:
         """Return the matrix R for a block."""
         noise, share, H = self.method.noise, self.form.shares[1], block.H
         if callable(noise):
-            variance = self.point.per_row(share * self.ruled_noise(noise, block.prediction))
+            variance = self.form.per_row(share * self.ruled_noise(noise, block.prediction))
             self.R = diagonal_matrix(variance, H)
         elif len(self.R) != H.shape[-2]:
             self.R = np.eye(H.shape[-2], dtype=H.dtype) * (self.objective.noise or share * noise)

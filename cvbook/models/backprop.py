@@ -12,7 +12,7 @@ from cvbook.checks import Array
 from cvbook.kernels import stacks
 from cvbook.kernels.stacks import adjoint, flatten, gram, outer_rows, product
 from cvbook.models.activations import Activation, First, Linear
-from cvbook.optimize.fitting import Pass
+from cvbook.models.passes import Pass
 
 Rate = tuple[Array, Array, Array | None]
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cvbook.checks import Array, as_samples
 from cvbook.models.model import Network, Seed
-from cvbook.optimize.fitting import Pass
+from cvbook.models.passes import Pass
 
 
 def delayed(x: Array, rows: Array, lags: Array) -> Array:

@@ -13,7 +13,8 @@ from cvbook import wirtinger
 from cvbook.checks import Array, as_finite, check_count, check_number
 from cvbook.kernels import stacks
 from cvbook.losses import Loss, SquaredError
-from cvbook.optimize.fitting import ModelLoss, NetworkLoss, Pass
+from cvbook.models.passes import Pass
+from cvbook.optimize.fitting import ModelLoss, NetworkLoss
 from cvbook.optimize.result import Status
 from cvbook.optimize.supplied import SuppliedLoss, as_outputs
 

@@ -12,7 +12,7 @@ from cvbook.kernels.stacks import adjoint, flatten
 from cvbook.models.activations import Activation, Sigmoid, SplitTanh, Tanh
 from cvbook.models.backprop import pull_back, seeds_for, with_ones
 from cvbook.models.model import Network, Seed, as_dtype
-from cvbook.optimize.fitting import Pass
+from cvbook.models.passes import Pass
 
 GATE = Sigmoid()
 

@@ -1,6 +1,6 @@
 """The objective that joins a model, its data and a loss. Only here is the r form chosen."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -12,66 +12,17 @@ from numpy.typing import ArrayLike
 from cvbook.checks import EPSILON, Array, as_finite, check_number
 from cvbook.kernels import stacks
 from cvbook.losses import Loss, Shares, SquaredError, squared
+from cvbook.models.passes import Pass
+from cvbook.optimize.form import Form
 from cvbook.optimize.objective import Objective, Point
 from cvbook.optimize.result import Deferred, Lazy, Status
 from cvbook.optimize.slips import check_function
-from cvbook.wirtinger import from_r, to_r
 
 if TYPE_CHECKING:
     from cvbook.models.model import Model
 
 STORED_ENTRIES = 2**22  # a tall Jacobian with more entries is used piece by piece
 CACHED_ENTRIES = 2**16  # the values of the units, in a group of weight vectors taken together
-
-
-class Pass(ABC):
-    """A model's outputs at some weights and inputs, and the derivatives that reuse that work."""
-
-    output: Array  # (..., samples, outputs)
-
-    @abstractmethod
-    def gradient(self, by_output: Array) -> Array:
-        """Turn the gradient of a real E by the outputs into its gradient by the weights."""
-
-    @abstractmethod
-    def jacobian(self, imaginary: bool) -> Array:
-        """Return a row for each output in turn and each sample: the conjugated gradient of Re f.
-
-        For a holomorphic f that is ∂f/∂w. If ``imaginary``, the rows of Im f follow.
-        """
-
-    def kernel(self, imaginary: bool) -> Array | None:
-        """Return the lower triangle of J Jᴴ, if there is a cheaper way than to multiply it out."""
-        return None
-
-    def hessian_times(self, error: Array, v: Array) -> Array:
-        """Return the exact change of the gradient of ½ Σ |error|², to first order in a move v."""
-        raise NotImplementedError
-
-
-class Form(NamedTuple):
-    """Which complex vectors have to be split into real and imaginary parts, to be linear."""
-
-    weights: bool
-    errors: bool
-
-    def vector(self, w: Array) -> Array:
-        """Return weights in this form."""
-        return to_r(w) if self.weights else w
-
-    def restore(self, v: Array) -> Array:
-        """Undo :meth:`vector`."""
-        return from_r(v) if self.weights else v
-
-    def column(self, e: Array) -> Array:
-        """Return errors as a column, in the order of the Jacobian's rows."""
-        e = to_r(e) if self.errors else e
-        return e if e.shape[-1] == 1 else e.mT.reshape(*e.shape[:-2], -1, 1)
-
-    @property
-    def shares(self) -> tuple[float, float]:
-        """How much of a weight's variance, and of an error's, one entry carries."""
-        return 0.5 if self.weights else 1.0, 0.5 if self.errors else 1.0
 
 
 class Linearization(NamedTuple):
@@ -118,10 +69,8 @@ class ModelLoss(Objective):
         self.ridge, self.squares = weight_decay * self.count, type(loss) is SquaredError
         self.plain = self.squares and self.counts is None
 
-        complex_w, complex_errors = (
-            w.dtype.kind == "c",
-            self.dtype is complex and not loss.real_parts,
-        )
+        complex_w = w.dtype.kind == "c"
+        complex_errors = self.dtype is complex and not loss.real_parts
         linear = holomorphic and complex_w == complex_errors
         self.form = Form(complex_w and not linear, complex_errors and not linear)
         self.rows = self.outputs * (2 if self.form.errors else 1)  # of H, for each sample
@@ -269,13 +218,12 @@ class ModelPoint(Point):
             forward, samples = self.forward, slice(None)
         else:
             forward = objective.forward(self.w if w is None else w, objective.x[samples])
-        f, H = objective.felt(forward), forward.jacobian(form.errors)
-        H = to_r(H.conj()) if form.weights else H
+        f, H = objective.felt(forward), form.jacobian(forward.jacobian(form.errors))
         root, residual = self.as_squares(f, samples)
         if root is not None:
             rows = H.mT.reshape(*H.shape[:-2], H.shape[-1], objective.rows, -1).mT
             rows = self.terms.felt(f[..., None, :, :], rows)
-            H = rows.mT.reshape(H.mT.shape).mT * self.per_row(root)
+            H = rows.mT.reshape(H.mT.shape).mT * form.per_row(root)
         return Linearization(H, form.column(residual), forward.output)
 
     def pieces(self, size: int) -> Iterator[Linearization]:
@@ -293,12 +241,6 @@ class ModelPoint(Point):
             return root, residual
         counted = np.sqrt(self.objective.counts[samples]) * np.ones(f.shape[-1])
         return counted if root is None else counted * root, counted * residual
-
-    def per_row(self, values: Array) -> Array:
-        """Turn a real number for each output into a column, with one for each row of H."""
-        return self.objective.form.column(
-            values * (1 + 1j) if self.objective.form.errors else values
-        )
 
     def change(self, trial: ModelPoint) -> Array:
         """Return the true change of the outputs at a trial, of which H d is the linear part."""

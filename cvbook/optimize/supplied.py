@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from cvbook.checks import FEW_UNKNOWNS, Array, as_inexact, count_reals, length
+from cvbook.models.passes import Pass
 from cvbook.optimize.differences import SHARP, USABLE, Differences, Slope
-from cvbook.optimize.fitting import ModelLoss, ModelPoint, Pass
+from cvbook.optimize.fitting import ModelLoss, ModelPoint
 from cvbook.optimize.objective import Objective, Point
 from cvbook.optimize.probes.scales import magnitudes, natural_units
 from cvbook.optimize.result import Status
