@@ -1,6 +1,6 @@
 """Race BFGS's two matrices on random holomorphic networks, where the default is the Hermitian one.
 
-Give a number for the first seed, to draw other problems.
+The arguments are the first seed, and a weight decay, with which the default is the real one.
 """
 
 import sys
@@ -32,13 +32,9 @@ def draw(seed):
         "not holomorphic": u * abs(u),
         "random": square(samples, outputs),
     }
-    kind, noise, decay = (
-        rng.choice(list(targets)),
-        rng.choice([0, 0.1]),
-        rng.choice([0, 0, 1e-4, 1e-2]),
-    )
+    kind, noise = rng.choice(list(targets)), rng.choice([0, 0.1])
     y = targets[kind] + noise * square(samples, outputs)
-    return f"{net.sizes}, {samples} samples, {kind}, noise {noise}, decay {decay}", net, x, y, decay
+    return f"{net.sizes}, {samples} samples, {kind}, noise {noise}", net, x, y
 
 
 def race(net, x, y, decay, w):
@@ -53,11 +49,11 @@ def race(net, x, y, decay, w):
     return seconds[0] * shares[0] / (seconds[1] * shares[1]), seconds[0] / seconds[1]
 
 
-def main(first=1_000):
+def main(first=2_000, decay=0.0):
     ratios = []
-    for seed in range(first, first + PROBLEMS):
+    for seed in range(int(first), int(first) + PROBLEMS):
         name, net, *problem = draw(seed)
-        runs = [race(net, *problem, w) for w in net.init(seed, 0.5, STARTS)]
+        runs = [race(net, *problem, decay, w) for w in net.init(seed, 0.5, STARTS)]
         ratios.append(np.median(runs, axis=0))
         print(f"{ratios[-1][0]:.2f} {ratios[-1][1]:.2f}  {name}", flush=True)
     for name, column in zip(["To the same loss", "To the end"], np.transpose(ratios), strict=True):
@@ -68,4 +64,4 @@ def main(first=1_000):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(float, sys.argv[1:]))

@@ -78,7 +78,8 @@ class BFGS(LineSearchMethod):
         skip_negative: Skip updates from negative curvature, which keeps G positive definite.
         hermitian: Keep an n × n complex matrix, and not a 2n × 2n real one. Each step then
             teaches it two directions, but it cannot learn the Hessian's block B. By default it
-            is used where B is small: for a holomorphic ``MLP`` with squared error.
+            is used where B is small: for a holomorphic ``MLP`` with squared error and no
+            weight decay.
     """
 
     skip_negative: bool = True
@@ -97,5 +98,5 @@ class BFGS(LineSearchMethod):
         )
 
     def curvature(self, point: Point, scale: float) -> Curvature:
-        hermitian = point.objective.holomorphic if self.hermitian is None else self.hermitian
+        hermitian = point.objective.small_B if self.hermitian is None else self.hermitian
         return InverseHessian(point.w, scale, self, hermitian)

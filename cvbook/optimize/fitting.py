@@ -74,7 +74,7 @@ class ModelLoss(Objective):
         linear = holomorphic and complex_w == complex_errors
         self.form = Form(complex_w and not linear, complex_errors and not linear)
         self.rows = self.outputs * (2 if self.form.errors else 1)  # of H, for each sample
-        self.holomorphic = linear and self.squares and not self.supplied
+        self.small_B = linear and self.squares and not (self.supplied or weight_decay)
         self.noise = loss.noise and loss.noise * (2 if complex_errors and linear else 1)  # of a row
 
     @abstractmethod

@@ -34,7 +34,9 @@ class Objective(ABC):
 
     supplied: bool = False  # a caller's function, whose units and derivatives are in doubt
     true_zero: bool = False  # it is never negative, and holds no constant that could hide a fall
-    holomorphic: bool = False  # it is a sum of squares of errors that are known to be holomorphic
+    small_B: bool = (
+        False  # the Hessian's block B shrinks with the errors, and nothing holds them up
+    )
     solved: float = -math.inf  # a loss so low that rounding would hide it beside the data
 
     @abstractmethod

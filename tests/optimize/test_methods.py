@@ -213,16 +213,17 @@ def test_a_readers_method_gets_the_stopping_rules():
 
 
 @pytest.mark.parametrize(
-    ("net", "loss", "hermitian"),
+    ("net", "settings", "hermitian"),
     [
-        (NET, cv.SquaredError(), True),
-        (NET, cv.StudentT(), False),
-        (cv.MLP((2, 5, 1), hidden=cv.SplitTanh()), cv.SquaredError(), False),
+        (NET, {}, True),
+        (NET, {"loss": cv.StudentT()}, False),
+        (NET, {"weight_decay": 0.01}, False),
+        (cv.MLP((2, 5, 1), hidden=cv.SplitTanh()), {}, False),
     ],
 )
-def test_the_default_matrix_is_hermitian_only_for_holomorphic_squares(net, loss, hermitian):
+def test_the_default_matrix_is_hermitian_only_for_holomorphic_squares(net, settings, hermitian):
     default, chosen, other = (
-        cv.train(net, X, Y, cv.BFGS(hermitian=choice), loss=loss, max_iter=5).loss
+        cv.train(net, X, Y, cv.BFGS(hermitian=choice), max_iter=5, **settings).loss
         for choice in (None, hermitian, not hermitian)
     )
     assert default == chosen != other
