@@ -1,4 +1,4 @@
-"""The surroundings of a run: its progress bar, its workers and its BLAS threads."""
+"""The surroundings of a run: its progress bar, its workers, its memory and its BLAS threads."""
 
 import os
 import sys
@@ -10,11 +10,16 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from cvbook.checks import Array, check_count
 
 PATIENCE_SECONDS = 2.0
+
+# Until it has freed one block this large, glibc hands smaller ones back to the system at once, and
+# every iteration pays to have them zeroed again. See M_MMAP_THRESHOLD in mallopt(3).
+np.empty(30_000_000, np.uint8)
 
 
 class Progress:
