@@ -184,8 +184,10 @@ def test_the_index_has_every_term_and_every_name(book, chapters):
     signatures = chapters["API reference"].select("section > dl.py > dt .sig-name")
     assert signatures
     for name in (signature.get_text() for signature in signatures):
-        numbers = {number for entry in index_pages(book, name) for number in entry}
-        assert numbers & set(book.pages("API reference")), name
+        # A glossary term may be spelt like a class, as "Loss" is, and has an entry of its own.
+        entries = [set(entry) for entry in index_pages(book, name)]
+        numbers = set().union(*(e for e in entries if e & set(book.pages("API reference"))))
+        assert numbers, name
         assert all(name in book.squeezed[number] for number in numbers), name
 
 
