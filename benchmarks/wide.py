@@ -40,7 +40,8 @@ ACTIVATIONS = [cv.ShiftedSigmoid, cv.Tanh, cv.SplitTanh, cv.AmplitudePhase, cv.M
 
 def seconds(work, warm_up=True):
     """Return the median of five runs, or of fewer once they have taken a second."""
-    if warm_up:
+    ready = time.perf_counter() + 0.1
+    while warm_up and time.perf_counter() < ready:
         work()
     times = []
     while len(times) < 5 and sum(times) < 1:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
+lazy from scipy.special import log_softmax, softmax
 
 from cvbook.checks import Array, as_finite, as_samples, check_number
 
